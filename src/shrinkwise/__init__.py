@@ -1,0 +1,1 @@
+"""Regularized linear models with a validated λ and a certified optimum."""

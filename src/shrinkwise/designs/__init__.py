@@ -1,0 +1,1 @@
+"""Storage for the rows of a problem, behind a few operations."""

@@ -1,0 +1,1 @@
+"""Numba functions on plain arrays. Importing any module here loads Numba, so callers import on use."""

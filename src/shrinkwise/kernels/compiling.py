@@ -1,0 +1,41 @@
+"""The decorator that every kernel uses."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba.core import event
+
+from shrinkwise.runtime.progress import at_terminal
+
+# Sums may be reordered, so that they vectorize. Infinities keep their meaning: bounds and incumbents use them.
+OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls, on first use, and keep it on disk where a folder is writable."""
+    try:
+        return numba.njit(cache=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    except RuntimeError:
+        return numba.njit(no_cfunc_wrapper=True, **OPTIONS)(function)
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """Compile a function that only kernels call. It needs no Python wrapper, which halves its compile time."""
+    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+
+
+class _CompileNotice(event.Listener):
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith(__package__) and at_terminal():
+            self.said = True
+            print("shrinkwise: compiling this solver, which takes a few seconds once.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,1 @@
+"""What is to be minimized: family × penalty × data, as frozen values."""

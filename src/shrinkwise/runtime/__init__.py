@@ -1,0 +1,1 @@
+"""Threads and progress: how work runs, whatever it computes."""

@@ -1,0 +1,1 @@
+"""One solver per kind of problem; `choice` picks among them."""
