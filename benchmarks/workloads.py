@@ -1,0 +1,107 @@
+"""The table of workloads. `WORKLOADS[name].case()` generates one; `contestants.ours.call(case)` is our side of it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from case import Case
+from generators import Source, ar, drawn, equi, factors, filled, libsvm, real, with_grid
+
+
+@dataclass(frozen=True)
+class Workload:
+    source: Source
+    target: float  # the fastest peer's time over ours
+    peers: str  # the likely winner first, since its time caps the others'
+    settings: dict[str, Any] = field(default_factory=dict)  # of the Case
+    grid: tuple[float, int] | None = None  # the last λ as a share of the first, and their count
+    peers_from: str = ""  # the workload whose peer time is the yardstick, where it is another one
+    memory: float | None = None  # the most extra memory allowed, as a multiple of X
+
+    def case(self) -> Case:
+        case = Case(*self.source(self.settings.get("family", "gaussian")), **self.settings)
+        return with_grid(case, *self.grid) if self.grid else case
+
+
+def loo(source: Source, target: float, count: int = 100, memory: float | None = None) -> Workload:
+    return Workload(source, target, "scikit-learn", {"task": "loo", "l1_ratio": 0}, (1e-6, count), memory=memory)
+
+
+def cv(source: Source, last: float, target: float, peers: str, memory: float | None = None, **case: Any) -> Workload:
+    return Workload(source, target, peers, {"task": "cv"} | case, (last, 100), memory=memory)
+
+
+def path(source: Source, last: float, peers: str, memory: float | None = None, **case: Any) -> Workload:
+    return cv(source, last, 2, peers, memory, task="path", **case)
+
+
+def subsets(source: Source, size: int, target: float, peers: str, peers_from: str = "", **case: Any) -> Workload:
+    return Workload(source, target, peers, {"task": "subsets", "size": size} | case, peers_from=peers_from)
+
+
+GAS, SGA, AGS = "glmnet adelie scikit-learn", "scikit-learn glmnet adelie", "adelie glmnet scikit-learn"
+GA, AG, GS = "glmnet adelie", "adelie glmnet", "scikit-learn glmnet"
+LOGISTIC: dict[str, Any] = {"family": "binomial"}
+TALL_MEMORY, WIDE_MEMORY = 0.25, 1.0
+
+SMALL = drawn(400, 60, ar(0.9), 10)
+TALL = drawn(200_000, 200, ar(0.7), 20)
+SQUARE = drawn(5_000, 1_000, equi(0.5), 50)
+WIDE = drawn(500, 20_000, ar(0.5), 25)
+SPARSE = drawn(10_000, 50_000, filled(0.002), 100)
+CLASSES_TALL = drawn(50_000, 100, ar(0.7), 20)
+CLASSES_WIDE = drawn(300, 10_000, ar(0.5), 15)
+
+WORKLOADS = {
+    "ridge/loo-small": loo(drawn(200, 20, equi(0), 20), 5),
+    "ridge/loo-tall": loo(drawn(200_000, 200, equi(0), 200), 40, memory=TALL_MEMORY),
+    "ridge/loo-square": loo(drawn(5_000, 1_000, equi(0), 1_000), 30),
+    "ridge/loo-wide": loo(drawn(1_000, 20_000, equi(0), 20_000), 4, memory=WIDE_MEMORY),
+    "ridge/loo-targets": loo(drawn(5_000, 500, equi(0), 500, targets=500), 2, count=20),
+    "lasso/cv-small": cv(SMALL, 1e-3, 12, GAS),
+    "lasso/cv-tall": cv(TALL, 1e-3, 30, SGA, TALL_MEMORY),
+    "lasso/cv-square": cv(SQUARE, 1e-3, 12, GAS),
+    "lasso/cv-wide": cv(WIDE, 1e-2, 8, AGS, WIDE_MEMORY),
+    "lasso/cv-sparse": cv(SPARSE, 5e-2, 4, GAS),
+    "lasso/path-small": path(SMALL, 1e-3, GAS),
+    "lasso/path-tall": path(TALL, 1e-3, SGA, TALL_MEMORY),
+    "lasso/path-square": path(SQUARE, 1e-3, GAS),
+    "lasso/path-wide": path(WIDE, 1e-2, AGS, WIDE_MEMORY),
+    "lasso/path-sparse": path(SPARSE, 5e-2, GAS),
+    "lasso/elasticnet-cv-tall": cv(drawn(20_000, 300, ar(0.7), 30), 1e-3, 1, SGA, l1_ratio=0.5),
+    "lasso/elasticnet-cv-wide": cv(drawn(300, 10_000, ar(0.5), 15), 1e-2, 1, AGS, l1_ratio=0.5),
+    "lasso/group-cv": cv(drawn(1_000, 2_000, ar(0.5), 50, block=5), 1e-2, 2, "adelie", group_size=5),
+    "glm/logistic-cv-tall": cv(CLASSES_TALL, 1e-3, 5, GA, TALL_MEMORY, **LOGISTIC),
+    "glm/logistic-cv-wide": cv(CLASSES_WIDE, 1e-2, 4, GA, WIDE_MEMORY, **LOGISTIC),
+    "glm/logistic-path-tall": path(CLASSES_TALL, 1e-3, AG, TALL_MEMORY, **LOGISTIC),
+    "glm/logistic-path-wide": path(CLASSES_WIDE, 1e-2, AG, WIDE_MEMORY, **LOGISTIC),
+    "glm/logistic-cv-sparse": cv(drawn(5_000, 20_000, filled(0.004), 50), 5e-2, 2, GA, **LOGISTIC),
+    "glm/logistic-l2-cv": cv(drawn(10_000, 100, ar(0.7), 100), 1e-6, 2, GS, l1_ratio=0, **LOGISTIC),
+    "glm/multinomial-cv": cv(drawn(5_000, 50, ar(0.5), 10), 1e-3, 2, "glmnet", family="multinomial"),
+    "glm/poisson-cv": cv(drawn(20_000, 100, ar(0.7), 20), 1e-3, 2, GA, family="poisson"),
+    "subset/all-40": subsets(drawn(500, 40, ar(0.7), 10, snr=1), 40, 200, "leaps"),
+    "subset/all-60": subsets(drawn(500, 60, ar(0.7), 10, snr=1), 60, 1, "", "subset/all-40", time_limit=120),
+    "subset/diabetes64": subsets(real("diabetes64.csv"), 8, 1, ""),
+    "subset/wide-independent": subsets(drawn(500, 5_000, equi(0), 20), 20, 2, "abess", task="subset"),
+    "subset/wide-correlated": subsets(drawn(500, 5_000, ar(0.8), 20), 20, 2, "abess", task="subset"),
+    "other/ridge-tall": loo(drawn(50_000, 100, factors(5), 100), 20),
+    "other/ridge-square": loo(drawn(3_000, 800, ar(0.9), 800, order="F"), 15),
+    "other/ridge-wide": loo(drawn(600, 30_000, factors(10), 30_000, order="F"), 2, memory=WIDE_MEMORY),
+    "other/lasso-small": cv(drawn(250, 40, equi(0.5), 8), 1e-3, 6, GAS),
+    "other/lasso-tall-fortran": cv(drawn(100_000, 150, ar(0.5), 15, order="F"), 1e-3, 15, SGA, TALL_MEMORY),
+    "other/lasso-tall-factors": cv(drawn(60_000, 300, factors(10), 30), 1e-3, 15, SGA),
+    "other/lasso-square-factors": cv(drawn(3_000, 700, factors(10), 40), 1e-3, 6, GAS),
+    "other/lasso-wide-fortran": cv(drawn(300, 30_000, equi(0), 15, order="F"), 1e-2, 4, AG, WIDE_MEMORY),
+    "other/lasso-wide-factors": cv(drawn(400, 10_000, factors(10), 20), 1e-2, 4, AG),
+    "other/lasso-sparse": cv(drawn(8_000, 20_000, filled(0.005), 50), 5e-2, 2, GA),
+    "other/logistic-tall-factors": cv(drawn(20_000, 80, factors(5), 15, order="F"), 1e-3, 2.5, GA, **LOGISTIC),
+    "other/logistic-wide-factors": cv(drawn(200, 8_000, factors(10), 10), 1e-2, 2, GA, **LOGISTIC),
+    "other/diabetes64": cv(real("diabetes64.csv"), 1e-3, 6, GAS),
+    "other/eyedata": cv(real("eyedata.csv"), 1e-2, 4, GAS),
+    "other/prostate": cv(real("prostate.csv", target=-2), 1e-3, 6, GAS),
+    "other/winequality": cv(real("winequality-red.csv", separator=";"), 1e-3, 6, GAS),
+    "other/spam": cv(real("spam.csv"), 1e-3, 2.5, GA, **LOGISTIC),
+    "other/leukemia": cv(real("leukemia.csv"), 1e-2, 2, GA, **LOGISTIC),
+    "other/a1a": cv(libsvm("a1a.libsvm"), 1e-2, 1, GA, **LOGISTIC),
+    "frame/pandas": cv(drawn(200_000, 100, ar(0.7), 20), 1e-3, 1 / 1.5, "array", frame="pandas"),
+    "frame/polars": cv(drawn(200_000, 100, ar(0.7), 20), 1e-3, 1 / 1.5, "array", frame="polars"),
+}
