@@ -80,7 +80,7 @@ def _count_terms(spec: Any, columns: list[int], caps: Mapping[int, int]) -> int:
     """At most how many terms a group makes. A function counts as one until it has been called."""
     if isinstance(spec, Spline):
         return 4 + (spec.knots if isinstance(spec.knots, int) else len(spec.knots))
-    if not isinstance(spec, Spec):
+    if not isinstance(spec, Legendre | Monomial | Orthonormal):
         return 1
     count = count_monomials([caps[column] for column in columns], spec.degree)
     if isinstance(spec, Orthonormal):
