@@ -1,0 +1,1 @@
+"""Files and frames become named terms, and the same recipe is replayed at prediction."""
