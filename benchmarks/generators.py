@@ -88,8 +88,9 @@ def real(name: str, target: int = -1, separator: str = ",") -> Source:
     """A public table whose predictors are the columns before `target`. FileNotFoundError where it is absent."""
 
     def source(family: str) -> tuple[Any, np.ndarray]:
-        table = np.loadtxt((DATA / name).read_text().splitlines(), delimiter=separator, skiprows=1)
-        return standardized(table[:, :target]), table[:, target].copy()
+        table = np.array([line.split(separator) for line in (DATA / name).read_text().splitlines()[1:]])
+        y = table[:, target] if family == "gaussian" else np.unique(table[:, target], return_inverse=True)[1]
+        return standardized(table[:, :target].astype(float)), y.astype(float)
 
     return source
 
