@@ -83,7 +83,8 @@ def attempt(name: str, mode: peers.Mode, case: Case, folder: Path, cap: float = 
         except ValueError as error:
             result.failure = f"failed: unusable answer: {error}"
         else:
-            result.seconds, result.memory = answer["seconds"].item(), answer["memory"].item() / case.nbytes()
+            result.seconds = answer["seconds"].item()
+            result.memory = max(answer["memory"].item(), 0) / case.nbytes()
             result.gap = answer["gap"].item() if "gap" in answer else 0.0
     outcome = result.failure or f"{result.seconds:.3g} s, mean objective {np.mean(list(result.scores.values())):.7f}"
     print(f"    {name}, {mode.label}: {outcome}", file=sys.stderr)
