@@ -118,6 +118,11 @@ def test_branch_and_bound_alone_equals_enumeration(kind, unaided):
         check_against_enumeration(kind, seed, p)
 
 
+@pytest.mark.parametrize("seed", [160, 163, 185, 187, 209, 269])
+def test_rounding_magnified_by_a_close_pair_is_not_fitted(seed):
+    check_against_enumeration("hidden", seed, 7 + seed % 7 if seed % 7 < 5 else 9)
+
+
 @pytest.mark.parametrize(("n", "p", "size"), [(60, 26, 4), (12, 55, 3)])
 def test_few_of_many_columns_equal_enumeration(n, p, size, unaided):
     X, y = correlated(3, n, p, signal=0.2)

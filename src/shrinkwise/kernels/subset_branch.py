@@ -16,7 +16,8 @@ import numpy as np
 from shrinkwise.arrays import Floats, Indices, Mask
 from shrinkwise.kernels.compiling import helper, kernel
 
-# A unit column this close to the span of others adds nothing to them.
+# Unit columns are dependent if a combination of them, with largest coefficient 1, is this short. So a column's residual
+# is held against a `noise` that grows with its coefficients on the fixed columns, as its rounding does.
 DEPENDENT = 1e-11
 # A smaller pivot in the null space would magnify rounding by more than the bounds allow for.
 NULL_PIVOT = 1e-3
@@ -149,7 +150,7 @@ def explore(
     primal, dual, nulls, residuals, sums, without, levels, goals, scratch, dual_sums, null_sums = space[:11]
     pivot, dual_pivot, null_pivot = space[11:]
     names, state = counters
-    bound, rss = levels[0], levels[1]
+    bound, rss, noise = levels[0], levels[1], sums[:, 3]
     free, lowest, highest, slot, tracked, path = state[0], state[1], state[2], state[3], state[4], state[5]
     terms, depth = columns.shape
     singular = null.shape[1] > 0
@@ -163,7 +164,7 @@ def explore(
             pending -= 1
             f, gram_level = 0, -1
             for i in range(terms):
-                names[0, i], without[0, i] = i, tasks[pending, i]
+                names[0, i], without[0, i], noise[0, i] = i, tasks[pending, i], DEPENDENT * DEPENDENT
                 sums[0, 2, i] = dual_sums[2, i] = 0.0
             free[0], lowest[0], highest[0], tracked[0] = terms, smallest, len(best) - 1, len(inverse) > 0
             bound[0], rss[0] = tasks[pending, terms], _residual(target, pivot, 0.0, residuals[0])
@@ -189,7 +190,7 @@ def explore(
         # Branch on the column that matters most, after those that are dropped already or add nothing.
         chosen, priority, useless = 0, -np.inf, found
         for i in range(m):
-            if without[f, i] == -np.inf or sums[f, 0, i] <= DEPENDENT * DEPENDENT:
+            if without[f, i] == -np.inf or sums[f, 0, i] <= noise[f, i]:
                 chosen, useless = i, given
                 break
             score = without[f, i] + GAIN_SHARE * sums[f, 1, i] * sums[f, 1, i] / sums[f, 0, i]
@@ -223,7 +224,7 @@ def explore(
         free[f], path[f] = m, names[f, chosen]
         names[f, chosen], without[f, chosen] = names[f, m], without[f, m]
         square, product = _take(primal[f], chosen, m, pivot), sums[f, 1, chosen]
-        for row in range(2):
+        for row in range(4):
             sums[f, row, chosen], sums[f, row, m] = sums[f, row, m], sums[f, row, chosen]
         if gram_level == f:
             for i in range(m + 1):
@@ -247,12 +248,13 @@ def explore(
             _scale(pivot, 1 / np.sqrt(square))
             _project(primal[f], primal[child], m, pivot, residuals[child], sums[child], found)
             work += m * depth
-            size = f + 2
+            size, inherited = f + 2, noise[f, m] / square
             for i in range(m):
                 names[child, i], without[child, i] = names[f, i], without[f, i]
+                noise[child, i] = max(noise[f, i], inherited * sums[child, 2, i] * sums[child, 2, i])
                 square, product = sums[child, 0, i], sums[child, 1, i]
                 shortfall = rss[child] * (1 - MARGIN) - goals[0, size]
-                if product * product > shortfall * square and square > DEPENDENT * DEPENDENT:
+                if product * product > shortfall * square and square > noise[child, i]:
                     value = _residual(residuals[child], primal[child, i], product / square, pivot)
                     for larger in range(size, len(best)):
                         if value < goals[0, larger]:

@@ -31,8 +31,9 @@ def _sweep(table: Floats, inside: Mask, column: int, row: Floats) -> None:
 
 @kernel
 def sweep_in(table: Floats, inside: Mask, wanted: Mask, row: Floats) -> None:
+    """Take in the wanted columns, except those that depend on the others."""
     for j in range(len(inside)):
-        if wanted[j] and table[j, j] > 0:
+        if wanted[j] and table[j, j] > SMALLEST_PIVOT:
             _sweep(table, inside, np.int64(j), row)
 
 

@@ -43,6 +43,11 @@ class Columns:
             self._kept, self._factor, self._basis = self._kept[order[:rank]], factor[:rank, :rank], basis[:, :rank]
             self._shared = self.times(self._basis.T)
             self.squares = self._mend(self.squares - (self._shared**2).sum(axis=0), self.squares)
+            # What is left of a column is rounded in proportion to its coefficients on the kept ones.
+            growth = abs(solve_triangular(self._factor, self._shared, check_finite=False)).max(axis=0, initial=1)
+            self._scale /= growth
+            self._shared /= growth
+            self.squares /= growth**2
         self.usable = np.flatnonzero(~keep & (self.squares > DEPENDENT**2))
         self.target = self._project(target)
         self.products = self.times(self.target)
@@ -55,35 +60,35 @@ class Columns:
         block *= self._scale[indices]
         return self._project(block)
 
-    def times(self, vectors: Floats) -> Floats:
-        """The products of every column with a vector, or with each row, that is orthogonal to the kept columns."""
-        products = vectors @ self._matrix
+    def times(self, vectors: Floats, part: slice | None = None) -> Floats:
+        """The columns' products with a vector, or with each row. The kept columns are not projected out of them."""
+        products = vectors @ (self._matrix if part is None else self._matrix[:, part])
+        part = part or slice(None)
         if self._centre is not None:
-            products -= np.multiply.outer(vectors @ self._centre[0], self._centre[1])
-        products *= self._scale
+            products -= np.multiply.outer(vectors @ self._centre[0], self._centre[1][part])
+        products *= self._scale[part]
         return products
 
     def fit(self, subsets: Sequence[Indices]) -> tuple[Floats, Floats]:
         """Each subset's least-squares coefficients, on the scale of the given matrix, and its rss."""
         uses = np.bincount(np.concatenate(subsets), minlength=self.terms)
-        # With the most used columns first, nested subsets are prefixes of each other and share a factorization.
+        # With the most used columns first, each subset shares most of its factorization with the whole.
         used = np.flatnonzero(uses)
         used = used[np.argsort(-uses[used], kind="stable")]
         position = np.empty(self.terms, dtype=np.intp)
         position[used] = np.arange(len(used))
-        block = np.vstack([self.take(used).T, self.target])
-        coefs, rss = np.zeros((len(subsets), self.terms)), np.full(len(subsets), self.target @ self.target)
-        factored: list[int] = []
-        for row in reversed(range(len(subsets))):
-            chosen = sorted(position[subsets[row]].tolist())
-            size = len(chosen)
-            if size:
-                if chosen != factored[:size]:
-                    factored = chosen
-                    factor = lapack.dgeqrf(block[[*chosen, -1]].T, lwork=32 * (size + 1), overwrite_a=True)[0]
+        whole = np.asfortranarray(np.triu(_triangle(np.vstack([self.take(used).T, self.target]).T)))
+        coefs, rss = np.zeros((len(subsets), self.terms)), np.empty(len(subsets))
+        for row, subset in enumerate(subsets):
+            chosen = np.sort(position[subset])
+            factor = _restrict(whole, chosen)
+            if abs(factor.diagonal()[: len(chosen)]).min(initial=1) < CANCELLED:
+                pivoted, order = qr(whole[:, chosen], mode="r", pivoting=True, check_finite=False)
+                chosen = np.sort(chosen[order[: np.count_nonzero(abs(pivoted.diagonal()) > DEPENDENT / 100)]])
+                factor = _restrict(whole, chosen)
+            if size := len(chosen):
                 coefs[row, used[chosen]] = lapack.dtrtrs(factor[:size, :size], factor[:size, -1])[0]
-                left = factor[size : len(factored) + 1, -1]
-                rss[row] = left @ left
+            rss[row] = factor[size:, -1] @ factor[size:, -1]
         if len(self._kept):
             explained = (self._whole_target @ self._basis)[:, None] - self._shared @ coefs.T
             coefs[:, self._kept] = solve_triangular(self._factor, explained, check_finite=False).T
@@ -103,3 +108,19 @@ class Columns:
             indices = doubtful[start : start + width]
             squares[indices] = (self.take(indices) ** 2).sum(axis=0)
         return squares
+
+
+def _triangle(block: Floats) -> Floats:
+    """R of a QR factorization, on and above the diagonal."""
+    return lapack.dgeqrf(block, lwork=32 * block.shape[1], overwrite_a=True)[0][: block.shape[1]]
+
+
+def _restrict(whole: Floats, chosen: Indices) -> Floats:
+    """R for the chosen columns of the triangle `whole` and its last. Leading columns in place need no work."""
+    factor = whole[:, np.append(chosen, -1)]
+    ready = np.count_nonzero(chosen == np.arange(len(chosen)))
+    if ready < len(chosen):
+        rest = _triangle(factor[ready:, ready:])
+        factor = factor[: ready + len(rest)]
+        factor[ready:, ready:] = rest
+    return factor

@@ -8,7 +8,7 @@ from scipy.linalg import qr, solve_triangular
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.kernels.subset_sweep import SMALLEST_PIVOT, step, sweep_in
 from shrinkwise.runtime.workers import Workers
-from shrinkwise.solvers.subset_columns import BLOCK_ENTRIES, Columns
+from shrinkwise.solvers.subset_columns import Columns
 
 # Up to this many columns all are in the working set.
 FEW_COLUMNS = 300
@@ -16,6 +16,12 @@ FEW_COLUMNS = 300
 OVERSHOOT = 4
 MAX_SWAPS = 30
 MAX_ROUNDS = 8
+BLOCK_COLUMNS = 640
+RESTARTS = 10
+# Larger subsets get two rounds and no restarts, since each costs the cube of the size.
+THOROUGH_SIZE = 64
+# A fall in the rss below this share of the target's squared norm may be rounding.
+RESOLUTION = 1e-15
 
 
 def good_subsets(
@@ -28,30 +34,101 @@ def good_subsets(
         return search.subsets
     gains = columns.products[usable] ** 2 / columns.squares[usable]
     if len(usable) <= FEW_COLUMNS:
-        search.walk(usable, max_size)
-    else:
-        newcomers = usable[_largest(gains, _batch(max_size if only_largest else 0))]
-        working = newcomers
+        search.admit(usable)
+        search.walk(max_size)
+        if len(usable) > _batch(max_size):
+            search.restart(max_size)
+    elif max_size > 1:
         doubling = [] if only_largest else [2**power for power in range(1, (max_size - 1).bit_length())]
         for size in [*doubling, max_size]:
-            if time.monotonic() >= deadline and size < max_size:
-                continue
-            if len(working) < size + OVERSHOOT:
-                newcomers = np.union1d(newcomers, usable[_largest(gains, _batch(size))])
-            for _ in range(MAX_ROUNDS):
-                if len(working) > 3 * _batch(size):
-                    working = np.concatenate(search.subsets)
-                working = np.union1d(working, newcomers)
-                search.walk(working, size)
-                if time.monotonic() >= deadline:
-                    break
-                scores = _swap_gains(columns, search.subsets[size])
-                scores[working] = -np.inf
-                newcomers = usable[_largest(scores[usable], _batch(size))]
-                if scores[newcomers].max() <= SMALLEST_PIVOT * search.rss[0]:
-                    break
+            if search.has_time() or size == max_size:
+                _widen(search, columns, usable[_largest(gains, _batch(size))], size, workers)
     search.subsets[1] = usable[[gains.argmax()]]
     return search.subsets
+
+
+class _Stepwise:
+    """The best subset seen of each size, and a working set of columns that holds them all."""
+
+    def __init__(self, columns: Columns, max_size: int, deadline: float, workers: Workers) -> None:
+        self._columns, self._deadline, self._workers = columns, deadline, workers
+        self.working = np.empty(0, dtype=np.intp)
+        self.subsets = [self.working] * (max_size + 1)
+        self.rss = np.full(max_size + 1, columns.target @ columns.target)
+
+    def has_time(self) -> bool:
+        return time.monotonic() < self._deadline
+
+    def admit(self, newcomers: Indices) -> None:
+        crowded = len(self.working) > 3 * len(newcomers)
+        self.working = np.union1d(np.concatenate(self.subsets) if crowded else self.working, newcomers)
+        block = np.vstack([self._columns.take(self.working).T, self._columns.target])
+        block[:-1] /= np.sqrt(self._columns.squares[self.working])[:, None]
+        self._products = block @ block.T
+        self._row = np.empty(len(block))
+
+    def walk(self, size: int) -> None:
+        """Improve the subset of this size by swaps. Then go up to that size from nothing, and back down."""
+        if len(self.subsets[size]) and self.has_time():
+            self._begin(self.subsets[size])
+            self._move(0)
+        self._begin(self.subsets[0])
+        reached = 0
+        while reached < size + OVERSHOOT and self._table[-1, -1] > RESOLUTION * self.rss[0] and self._move(1):
+            reached += 1
+        while reached > 2 and self.has_time() and self._move(-1):
+            reached -= 1
+
+    def restart(self, size: int) -> None:
+        """Replace some members of the best subset at random and swap from there, to leave a local optimum."""
+        rng = np.random.default_rng(size)
+        for _ in range(RESTARTS if size <= THOROUGH_SIZE else 0):
+            subset = rng.permutation(self.subsets[size])
+            if self.has_time():
+                replaced = min((len(subset) + 1) // 2, MAX_SWAPS // 3)
+                subset[:replaced] = rng.permutation(self.working)[:replaced]
+                self._begin(subset)
+                self._move(0)
+
+    def _begin(self, subset: Indices) -> None:
+        self._table = self._products.copy()
+        self._inside, wanted = np.zeros((2, len(self.working)), dtype=bool)
+        # A few columns at a time, which keeps one compiled call short.
+        for start in range(0, len(subset), MAX_SWAPS):
+            self._workers.tick()
+            wanted[np.searchsorted(self.working, subset[start : start + MAX_SWAPS])] = True
+            sweep_in(self._table, self._inside, wanted, self._row)
+
+    def _move(self, change: int) -> bool:
+        self._workers.tick()
+        swaps = min(MAX_SWAPS, 4_000_000 // self._table.size) if self.has_time() else 0
+        if not step(self._table, self._inside, change, swaps, self._row):
+            return False
+        count, rss = np.count_nonzero(self._inside), self._table[-1, -1]
+        if count < len(self.rss) and rss < self.rss[count] - RESOLUTION * self.rss[0]:
+            subset = self.working[self._inside]
+            for larger in np.flatnonzero(self.rss[count:] > rss) + count:
+                self.subsets[larger], self.rss[larger] = subset, rss
+        return True
+
+
+def _widen(search: _Stepwise, columns: Columns, newcomers: Indices, size: int, workers: Workers) -> None:
+    """Bring the most promising columns into the working set until none outside it improves the subset by a swap."""
+    small = SMALLEST_PIVOT * search.rss[0]
+    settled = False
+    for _ in range(MAX_ROUNDS if size <= THOROUGH_SIZE else 2):
+        before = search.rss[size]
+        search.admit(newcomers)
+        search.walk(size)
+        if settled:
+            search.restart(size)
+        if not search.has_time() or search.rss[size] <= small or (settled and search.rss[size] > before - small):
+            return
+        scores = _swap_gains(columns, search.subsets[size], workers)
+        scores[search.working] = -np.inf
+        newcomers = columns.usable[_largest(scores[columns.usable], _batch(size))]
+        # Columns that fail alone can help together, so those nearest to helping still get a round, with restarts.
+        settled = scores[newcomers].max() <= small
 
 
 def _batch(size: int) -> int:
@@ -62,48 +139,7 @@ def _largest(scores: Floats, count: int) -> Indices:
     return np.argpartition(-scores, min(count, len(scores) - 1))[:count]
 
 
-class _Stepwise:
-    """The best subset seen of each size."""
-
-    def __init__(self, columns: Columns, max_size: int, deadline: float, workers: Workers) -> None:
-        self._columns, self._deadline, self._workers = columns, deadline, workers
-        sizes = max_size + 1
-        self.subsets = [np.empty(0, dtype=np.intp)] * sizes
-        self.rss = np.full(sizes, columns.target @ columns.target)
-
-    def walk(self, working: Indices, size: int) -> None:
-        """Go up to `size` and back down among the `working` columns, which hold every subset recorded so far."""
-        block = np.vstack([self._columns.take(working).T, self._columns.target])
-        block[:-1] /= np.sqrt(self._columns.squares[working])[:, None]
-        start = block @ block.T
-        row = np.empty(len(start))
-        # Keeps one compiled call short, however large the table.
-        swaps = min(MAX_SWAPS, 1 + 100_000_000 // start.size)
-
-        def move(change: int) -> bool:
-            self._workers.tick()
-            if not step(table, inside, change, swaps if time.monotonic() < self._deadline else 0, row):
-                return False
-            count, rss = np.count_nonzero(inside), table[-1, -1]
-            if count < len(self.rss) and rss < self.rss[count] - SMALLEST_PIVOT**1.5 * self.rss[0]:
-                subset = working[inside]
-                for larger in np.flatnonzero(self.rss[count:] > rss) + count:
-                    self.subsets[larger], self.rss[larger] = subset, rss
-            return True
-
-        if len(self.subsets[size]):
-            table, inside = start.copy(), np.zeros(len(working), dtype=bool)
-            sweep_in(table, inside, np.isin(working, self.subsets[size]), row)
-            move(0)
-        table, inside = start, np.zeros(len(working), dtype=bool)
-        reached = 0
-        while reached < size + OVERSHOOT and table[-1, -1] > SMALLEST_PIVOT**1.5 * self.rss[0] and move(1):
-            reached += 1
-        while reached > 2 and time.monotonic() < self._deadline and move(-1):
-            reached -= 1
-
-
-def _swap_gains(columns: Columns, subset: Indices) -> Floats:
+def _swap_gains(columns: Columns, subset: Indices, workers: Workers) -> Floats:
     """For every column, the most that the rss falls when it takes the place of one in `subset`."""
     if len(subset) == 0:
         return np.zeros(columns.terms)
@@ -113,14 +149,15 @@ def _swap_gains(columns: Columns, subset: Indices) -> Floats:
     own /= np.linalg.norm(own, axis=1)[:, None]
     explained = columns.target @ basis
     lost = (own @ explained)[:, None]
-    shared = columns.times(basis.T)
-    products = columns.products - explained @ shared
-    squares = columns.squares * (1 + SMALLEST_PIVOT) - np.einsum("ij,ij->j", shared, shared)
-    squares = np.maximum(squares, SMALLEST_PIVOT)
-    gains = np.empty(columns.terms)
-    width = max(64, BLOCK_ENTRIES // 256 // len(subset))
-    for start in range(0, columns.terms, width):
+
+    def price(start: int) -> Floats:
         part = slice(start, start + width)
-        freed = own @ shared[:, part]
-        gains[part] = ((products[part] + freed * lost) ** 2 / (squares[part] + freed**2) - lost**2).max(axis=0)
-    return gains
+        shared = columns.times(basis.T, part)
+        products = columns.products[part] - explained @ shared
+        squares = np.maximum(columns.squares[part] - np.einsum("ij,ij->j", shared, shared), SMALLEST_PIVOT)
+        freed = own @ shared
+        return ((products + freed * lost) ** 2 / (squares + freed**2) - lost**2).max(axis=0)
+
+    width = max(BLOCK_COLUMNS, columns.terms // 16)
+    flops = basis.size * columns.terms
+    return np.concatenate(workers.map(price, range(0, columns.terms, width), flops))

@@ -61,7 +61,7 @@ def best_subsets(
     Parameters
     ----------
     matrix : ndarray or CSC array of shape (rows, terms)
-        Columns of any scale and rank, in float64. One within 1e-11 of its norm of the span of others is dependent.
+        Columns of any scale and rank, in float64. Directions below 1e-11 of the columns' norms count as rounding.
     target : ndarray of shape (rows,)
     keep : ndarray of shape (terms,)
         Marks the columns that are always in, and not counted.
@@ -86,13 +86,12 @@ def best_subsets(
     hopeless = only_largest and terms > 1.5 * rows + 8 and not _can_enumerate(terms, largest, deadline)
     if largest >= 2 and affordable and not hopeless:
         tree = Tree(columns, subsets, rss)
-        _prove(tree, min(largest, tree.rank), only_largest, deadline, workers)
-        lower = tree.lower
-        lower[tree.rank :] = lower[min(largest, tree.rank)]
+        largest = min(largest, max(tree.rank, 1))
+        _prove(tree, largest, only_largest, deadline, workers)
         if (tree.best < rss).any():
             coefs, rss = columns.fit(tree.subsets())
         # The search and the final fit round differently, so a gap that the search closed is closed here too.
-        lower = np.where(lower >= tree.best, rss, lower)
+        lower = np.where(tree.lower >= tree.best, rss, tree.lower)[: largest + 1]
     lower[:2] = rss[:2]
 
     tie = TIE * np.sqrt(rss[0])
@@ -113,7 +112,8 @@ def _can_enumerate(terms: int, size: int, deadline: float) -> bool:
 def _prove(tree: Tree, largest: int, only_largest: bool, deadline: float, workers: Workers) -> None:
     """Search the cheap sizes first, so that they are proved even if time runs out on the others."""
     terms = tree.terms
-    smallest = max(largest, 2) if only_largest else 2
+    # The best subset of at most k columns has exactly k, unless the rank may be less than k.
+    smallest = max(min(largest, tree.sure_rank), 2) if only_largest else 2
     largest = min(largest, max(3, int(MAX_THREAD_BYTES / tree.level_bytes())))
     while terms > QUICK_COLUMNS and smallest <= largest and comb(terms, smallest) <= QUICK_SUBSETS:
         tree.search(smallest, smallest, deadline, workers)

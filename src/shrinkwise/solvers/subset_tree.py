@@ -6,6 +6,7 @@ their best subsets. Nothing in that depends on the clock or the thread count, so
 
 import time
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -32,9 +33,10 @@ class Tree:
         distinct, copy_of = _distinct(block, columns.squares[columns.usable])
         self._names = columns.usable[distinct]
         self.terms = terms = len(distinct)
-        self.best = rss.copy()
+        self.best = np.minimum.accumulate(rss)
         self._members = np.zeros((len(rss), terms), dtype=bool)
-        for size, subset in enumerate(subsets):
+        for size, best in enumerate(self.best):
+            subset = subsets[np.argmax(rss == best)]
             self._members[size, copy_of[np.searchsorted(columns.usable, subset)]] = True
 
         factor, order, reflectors = lapack.dgeqp3(block[:, distinct], lwork=34 * (terms + 1))[:3]
@@ -44,6 +46,7 @@ class Tree:
         self._names, self._members = self._names[order], np.ascontiguousarray(self._members[:, order])
         diagonal = abs(factor.diagonal())
         self.rank = rank = int(np.count_nonzero(diagonal > DEPENDENT))
+        self.sure_rank = int(np.count_nonzero(diagonal > 1000 * DEPENDENT))
         self._floor = float(rotated[depth:] @ rotated[depth:])
         self._tie = TIE * float(np.sqrt(rss[0]))
 
@@ -68,7 +71,7 @@ class Tree:
             self._start[0, :-1][needed] += (inverse[needed] @ target[:rank]) ** 2 / squares[needed]
         coordinates = target[: inverse.shape[1]]
         arrays = map(_padded, (factor.T, target, inverse, null, coordinates))
-        self._root = (*arrays, self._floor, unreached, self._tie, self._slack)
+        self._root: tuple[Any, ...] = (*arrays, self._floor, unreached, self._tie, self._slack)
         self.lower = self._bounds(self._start)
 
     def subsets(self) -> list[Indices]:
@@ -118,7 +121,7 @@ class Tree:
         space = (
             *(np.empty((levels, *rows.shape)) for rows in (columns, inverse, null)),
             np.empty((levels, columns.shape[1])),  # residuals
-            np.empty((levels, 3, terms)),  # sums over the primal rows
+            np.empty((levels, 4, terms)),  # sums over the primal rows, and their noise
             np.empty((levels, terms)),  # bounds without each column
             np.empty((3, levels)),  # each node's bound, the rss of its fixed columns, and that of all its columns
             np.empty((2, levels)),  # goals
