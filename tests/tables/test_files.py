@@ -12,7 +12,7 @@ from shrinkwise.errors import InputError
 from shrinkwise.tables import delimited, sources
 from shrinkwise.tables.files import TableFile
 from shrinkwise.tables.prepare import apply, learn, prepare, survey
-from shrinkwise.tables.replay import batches, encode
+from shrinkwise.tables.replay import batches, encode, read_column
 
 CLEAN = "x,town,y\n1.5,Köln,1\n1200.25,Oslo,2\n-3,Köln,4\n"
 MATRIX = [[1.5, 1, 0], [1200.25, 0, 1], [-3, 1, 0]]
@@ -68,7 +68,7 @@ def test_untidy_files_give_the_clean_result(write, content):
         (CLEAN.encode("cp1252"), "--encoding", {"encoding": "cp1252"}, [1.5, 1200.25, -3]),
         (CLEAN.encode("utf-16"), "--encoding", {"encoding": "utf-16"}, [1.5, 1200.25, -3]),
         ("x:y\n1:2\n3:4\n", "--separator", {"separator": ":"}, [1, 3]),
-        ("made,by\nx,y\n1,2\n3,4\n", "--skip-rows", {"skip_rows": 1}, [1, 3]),
+        ("made,today\nx,y\n1,2\n3,4\n", "--skip-rows", {"skip_rows": 1}, [1, 3]),
     ],
     ids=range(7),
 )
@@ -130,7 +130,7 @@ def test_pieces_give_what_the_whole_gives(form, tmp_path, monkeypatch):
             "grade": ["01", "2"] * 15 + ["A", "B", "C"] * 20,
             "price": ["5"] * 60 + ["1,200"] * 29 + ["NA"],
             "day": ["01/02/2020"] * 89 + ["13/02/2020"],
-            "w": rng.integers(0, 3, 90).tolist()[:88] + [1, 1],
+            "w": [*rng.integers(0, 3, 88).tolist(), 1, 1],
             "y": ["1"] * 30 + ["no", None, "yes"] * 19 + ["no"] * 3,
         }
     )
@@ -183,6 +183,27 @@ def test_a_workbook(tmp_path):
     with pytest.raises(InputError, match="'oops' in row 10 of"):
         prepare(path, target="y")
     save(rows, ["One", "Two"])
-    with pytest.raises(InputError, match="'One', 'Two'.*--sheet"):
+    with pytest.raises(InputError, match=r"'One', 'Two'.*--sheet"):
         prepare(path, target="y")
     assert prepare(TableFile(path, sheet="Two"), target="y").roles["target"].tolist() == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_files_are_read_cell_for_cell(seed, tmp_path, monkeypatch):
+    rng = np.random.default_rng(seed)
+    path = tmp_path / "random.csv"
+    for _ in range(25):
+        monkeypatch.setattr(delimited, "BLOCK_BYTES", int(rng.integers(40, 200)))
+        rows, width = int(rng.integers(2, 40)), int(rng.integers(1, 4))
+        values = rng.integers(-9, 9, (rows, width)) / 4
+        values[1:-1][rng.random((rows - 2, width)) < 0.3] = np.nan
+        separator, end = rng.choice(list(",;\t")), rng.choice(["\n", "\r\n"])
+        lines = [separator.join(f"x{at}" for at in range(width))]
+        for row in values:
+            forms = [["", "NA", '""'] if np.isnan(cell) else [f"{cell}", f'"{cell}"', f" {cell} "] for cell in row]
+            lines.append(separator.join(rng.choice(form) for form in forms))
+            if width > 1 and rng.random() < 0.1:
+                lines.append("")
+        path.write_bytes((end.join(lines) + end).encode())
+        for at in range(width):
+            assert_array_equal(read_column(path, f"x{at}", numeric=True), values[:, at], err_msg=repr(lines))

@@ -62,10 +62,10 @@ def test_prediction_goes_by_name_and_averages_what_it_never_saw(make):
     stored = msgspec.json.encode(prepare(pl.DataFrame(MESSY), target="y").encoding)
     encoding = msgspec.json.decode(stored, type=Encoding)
     new = {"extra": [[1], [2]], "since": ["1970-02-01", None], "MEMBER": [0, 1], "city": ["OSLO", "Paris"]}
-    with pytest.warns(ExtrapolationWarning, match="1 row.*'Paris'"):
+    with pytest.warns(ExtrapolationWarning, match=r"1 row.*'Paris'"):
         matrix = encode(encoding, make(new | {"age": ["1,000.5", "n/a"]}))
     assert_allclose(matrix, [[1000.5, 0, 0, 0, 1, 0, 0, 0, 31], [30, 1, 0.25, 0.25, 0.25, 0.25, 1, 0, 3.25]])
-    with pytest.raises(InputError, match="no column 'age'.*Did you mean 'ages'"):
+    with pytest.raises(InputError, match=r"no column 'age'.*Did you mean 'ages'"):
         encode(encoding, make(new | {"ages": [1, 2]}))
 
 

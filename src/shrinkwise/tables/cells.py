@@ -156,8 +156,9 @@ def _date(text: str) -> tuple[int, float, float] | None:
 
 def interpret(text: str, date_format: str | None = None) -> tuple[int, float, float]:
     """The kind of a tidy cell and its value in each way. Dates are days since 1970, and times of day are hours."""
-    if not _DIGIT.search(text):
-        lower = text.lower()
+    lower = text.lower()
+    is_word = text[:1].isalpha() and lower[:3] not in _MONTHS and not date_format
+    if is_word or lower in MARKS or not _DIGIT.search(text):
         if lower in ("true", "false"):
             return BOOLEAN, float(lower == "true"), float(lower == "true")
         return GAP if lower in MARKS or lower in NUMBER_MARKS else TEXT, nan, nan

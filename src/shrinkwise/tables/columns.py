@@ -7,7 +7,7 @@ import numpy as np
 from shrinkwise.arrays import Floats, Indices, Mask
 from shrinkwise.errors import InputError
 from shrinkwise.tables.cells import GAP, gap_marks, spell
-from shrinkwise.tables.encoding import NUMBERS, WAYS, Reading
+from shrinkwise.tables.encoding import CLASSES, NUMBERS, WAYS, Reading
 from shrinkwise.tables.pieces import Piece
 from shrinkwise.tables.tally import NOUNS, cell_at, decimal_way, tally
 
@@ -16,7 +16,10 @@ _ACCEPTED = {"number": ("number", "boolean"), "percent": ("percent", "number"), 
 
 
 def take(values: np.ndarray, kept: Indices | None) -> np.ndarray:
-    return values if kept is None else values[kept]
+    if kept is None:
+        return values
+    # Blocks are stored by column, so gathering along each column is the quick direction.
+    return values.T.take(kept, axis=-1).T if values.flags.f_contiguous else values[kept]
 
 
 def place_of(piece: Piece, kept: Indices | None, row: int) -> str:
@@ -112,7 +115,8 @@ def _as_number(label: object) -> object:
 
 
 def read_target(piece: Piece, position: int, reading: Reading, kept: Indices | None) -> np.ndarray:
-    if reading.kind == "text":
-        return read_labels(piece, position, kept)
+    if reading.kind in CLASSES:
+        # One piece of a column of words may happen to hold only digits.
+        return read_labels(piece, position, kept, as_text=reading.kind == "text" and position not in piece.textual)
     values = read_values(piece, position, reading, kept)
     return values.astype(bool) if reading.kind == "boolean" and not np.isnan(values).any() else values

@@ -71,7 +71,7 @@ class Decisions:
 
     def target(self, name: str, found: Tally) -> None:
         if found.declared:
-            self.targets[name] = Reading("text")
+            self.targets[name] = Reading("text" if found.examples else "code")
         elif found.examples:
             kind = found.kind()
             reading = Reading("text") if kind == "text" else self._reading(name, kind, found)

@@ -34,7 +34,7 @@ def _blocks(stream: Any, encoding: str) -> Iterator[bytes]:
     source = io.TextIOWrapper(stream, encoding, newline="") if recode else stream
     try:
         while block := source.read(BLOCK_BYTES):
-            quote = '"' if isinstance(block, str) else b'"'
+            quote: Any = '"' if isinstance(block, str) else b'"'
             parts = [block, source.readline()]
             quotes = sum(part.count(quote) for part in parts if quote in part)
             while quotes % 2 and parts[-1]:
@@ -148,7 +148,7 @@ class _Parser:
         for column in frame.get_columns() if pl.String in frame.dtypes else ():
             if column.dtype != pl.String:
                 continue
-            first = (column.drop_nulls().first() or "").strip()  # type: ignore[union-attr]
+            first = str(column.drop_nulls().first() or "").strip()
             if is_plain_number(first.replace(",", ".")) or first.lower() in MARKS:
                 text = digits = column.str.strip_chars()
                 if not self.points:

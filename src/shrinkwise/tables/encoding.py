@@ -11,9 +11,13 @@ from shrinkwise.errors import InputError
 
 
 class Reading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """How a column's text was read. `way` is set only if some cell could have been read in another way."""
+    """How a column's text was read.
 
-    kind: Literal["text", "number", "percent", "boolean", "date", "time"] = "number"
+    `way` is set only if some cell could have been read otherwise. "text" and "code" are a target's classes, as words
+    and as numbers.
+    """
+
+    kind: Literal["text", "code", "number", "percent", "boolean", "date", "time"] = "number"
     way: Literal["decimal point", "decimal comma", "day first", "month first"] | None = None
 
     def __post_init__(self) -> None:
@@ -27,6 +31,7 @@ WAYS = {
     "date": ("day first", "month first"),
 }
 NUMBERS = Reading()
+CLASSES = ("text", "code")
 
 
 class Levels(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -77,7 +82,7 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, forbi
         numeric = {*self.gaps, *self.readings}
         if not known.issuperset(numeric) or not known.issuperset(self.categories):
             raise InputError("The table encoding describes a column that it does not list.")
-        if not numeric.isdisjoint(self.categories) or any(way.kind == "text" for way in self.readings.values()):
+        if not numeric.isdisjoint(self.categories) or any(way.kind in CLASSES for way in self.readings.values()):
             raise InputError("The table encoding describes a column as both numbers and a category.")
 
     @property

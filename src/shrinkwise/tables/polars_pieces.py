@@ -28,7 +28,8 @@ class PolarsPiece(Piece):
         other = present - _NUMERIC - _CONVERTIBLE
         textual = {position for position, kind in enumerate(types) if kind in other} if other else set()
         declared = {position for position in textual if types[position] in (pl.Categorical, pl.Enum)}
-        super().__init__(column_names(frame.columns, origin.name), frame.height, textual, declared, origin)
+        self._labels = frame.columns
+        super().__init__(column_names(self._labels, origin.name), frame.height, textual, declared, origin)
 
     def column(self, position: int) -> Floats:
         column = self.frame.to_series(position)
@@ -38,9 +39,10 @@ class PolarsPiece(Piece):
         # Dropping a few columns in place is far cheaper than a query that selects many.
         spare = self.frame.width - len(positions)
         if spare <= 8 and positions == sorted(positions):
-            frame, labels = self.frame.clone(), self.frame.columns
-            for position in set(range(frame.width)).difference(positions):
-                frame.drop_in_place(labels[position])
+            frame, unwanted = self.frame.clone(), np.ones(self.frame.width, bool)
+            unwanted[positions] = False
+            for position in np.flatnonzero(unwanted):
+                frame.drop_in_place(self._labels[position])
         else:
             columns = self.frame.get_columns()
             frame = pl.DataFrame([columns[position] for position in positions])

@@ -11,7 +11,7 @@ import numpy as np
 from shrinkwise.arrays import Floats, Indices, Mask, Matrix
 from shrinkwise.errors import InputError
 from shrinkwise.tables.columns import find_gaps, read_labels, read_target, read_values, take
-from shrinkwise.tables.encoding import NUMBERS, Encoding
+from shrinkwise.tables.encoding import CLASSES, NUMBERS, Encoding
 from shrinkwise.tables.pieces import Piece
 from shrinkwise.tables.replay import build, with_average_levels
 from shrinkwise.tables.roles import Roles, find_roles, require_filled
@@ -36,7 +36,7 @@ class Prepared:
 def _role_values(encoding: Encoding, piece: Piece, roles: Roles, many_targets: bool) -> dict[str, np.ndarray]:
     values, kept = {}, roles.kept
     targets = [read_target(piece, at, encoding.targets.get(piece.names[at], NUMBERS), kept) for at in roles.targets]
-    if len(targets) > 1 and (words := [name for name, way in encoding.targets.items() if way.kind == "text"]):
+    if len(targets) > 1 and (words := [name for name, way in encoding.targets.items() if way.kind in CLASSES]):
         raise InputError(f"Many targets must all be numbers, but {words[0]!r} holds classes. Fit it on its own.")
     if targets:
         values["target"] = np.column_stack(targets) if many_targets else np.ascontiguousarray(targets[0])

@@ -158,5 +158,6 @@ def read_column(table: Any, name: str, *, numeric: bool) -> np.ndarray:
     labels = read_labels(piece, position)
     if kind == "boolean":
         values = read_values(piece, position, Reading("boolean"))
-        return np.where(np.isnan(values), None, values == 1)  # type: ignore[call-overload]
+        labels = (values == 1).astype(object)
+        labels[np.isnan(values)] = None
     return labels

@@ -75,7 +75,7 @@ def find_roles(
         if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
             row = int(wrong.argmax())
             raise InputError(
-                f"The weight of {place_of(piece, kept, row)} is {weights[row]}. Weights must be finite and not negative."
+                f"The weight of {place_of(piece, kept, row)} is {weights[row]}. It must be finite and not negative."
             )
         if not weights.all():
             kept, weights = np.flatnonzero(keep)[weights > 0], weights[weights > 0]
