@@ -21,7 +21,8 @@ TIE = 1e-12
 MAX_LANES = 64
 # The work of one compiled call: about 2 ms at first, and at most about 50 ms.
 FIRST_SLICE, LAST_SLICE = 4e6, 1e8
-MAX_DUAL_COLUMNS = 1000
+# Reopening a node drops columns one by one, which with more of them would make a call too long.
+MAX_DUAL_COLUMNS = 750
 VECTOR = 8
 
 
