@@ -1,5 +1,7 @@
 """The errors and warnings that users see."""
 
+from collections.abc import Iterable
+
 
 class InputError(ValueError):
     """The input cannot be used. The message names the argument, column or row, and the mend."""
@@ -11,3 +13,12 @@ class ConvergenceWarning(UserWarning):
 
 class ExtrapolationWarning(UserWarning):
     """A prediction lies outside what the model saw: beyond a basis's domain, or at an unseen level."""
+
+
+def suggestion(name: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest of `choices`, whatever its letter case, or nothing."""
+    from difflib import get_close_matches
+
+    folded = {choice.casefold(): choice for choice in choices}
+    nearest = get_close_matches(name.casefold(), folded, n=1)
+    return f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""

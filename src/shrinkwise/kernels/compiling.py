@@ -1,11 +1,13 @@
 """The decorator that every kernel uses."""
 
+import inspect
 import sys
 from collections.abc import Callable
 from typing import Any
 
 import numba
 from numba.core import event
+from numba.extending import overload
 
 from shrinkwise.runtime.progress import at_terminal
 
@@ -24,6 +26,29 @@ def kernel(function: Callable[..., Any]) -> Any:
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. It needs no Python wrapper, which halves its compile time."""
     return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+
+
+# Without reference counts, which are atomic and dominate short loops. Such a function cannot allocate.
+LEAN: dict[str, Any] = {**OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+
+
+def lean(function: Callable[..., Any]) -> Any:
+    """A `helper` that allocates nothing."""
+    return numba.njit(**LEAN)(function)
+
+
+def by_type(*, allocates: bool = False, **versions: Callable[..., Any]) -> Any:
+    """A `lean` function with a version for each named tuple class that its first argument may have."""
+
+    def dispatched(*_: Any) -> Any:
+        raise TypeError("Only kernels can call this function.")
+
+    def choose(*arguments: Any) -> Any:
+        return versions[arguments[0].instance_class.__name__]
+
+    choose.__signature__ = inspect.signature(next(iter(versions.values())))  # type: ignore[attr-defined]
+    overload(dispatched, jit_options={**LEAN, "_nrt": allocates}, strict=False)(choose)
+    return dispatched
 
 
 class _CompileNotice(event.Listener):

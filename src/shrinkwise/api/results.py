@@ -1,0 +1,122 @@
+"""The path of solutions, and the validation curve over it."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from shrinkwise.api.recipe import Recipe
+from shrinkwise.arrays import Floats
+from shrinkwise.designs.storage import design_of
+from shrinkwise.solvers.solver import Coefs
+
+DENSE_PATH_ENTRIES = 1_000_000
+
+
+class ReadOnly:
+    """A frozen dataclass whose arrays are frozen too."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):  # type: ignore[arg-type]
+            if isinstance(value := getattr(self, field.name), np.ndarray):
+                value.flags.writeable = False
+
+
+def linear_predictor(recipe: Recipe, coefs: Coefs, X: Any, offset: Any) -> Floats:
+    """η (λ, outputs, rows) for new input."""
+    columns = recipe.columns_of(X)
+    terms = columns if recipe.expansion is None else recipe.expansion.transform(columns, warn=True)
+    return coefs.predictor(design_of(terms), recipe.offset_of(X, offset, terms.shape[0], coefs.values.shape[1]))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Validation(ReadOnly):
+    """The validation score of each candidate, from the most regularized to the least.
+
+    Attributes
+    ----------
+    method, metric : str
+        In words, such as "10-fold cross-validation" and "mean squared error".
+    lambdas : array of shape (candidates,)
+    mean, se : arrays of shape (candidates,), or (candidates, targets)
+        The score and its standard error. Less is better, except for AUC.
+    lam_min, lam_1se : float, or array with one for each target
+        The λ of the best score, and the largest λ whose score is within one standard error of that.
+    rule : str
+        Which of the two the model took: "min" or "1se".
+    """
+
+    method: str
+    metric: str
+    rule: str
+    lambdas: Floats
+    mean: Floats
+    se: Floats
+    lam_min: Any
+    lam_1se: Any
+
+    def __repr__(self) -> str:
+        return f"<Validation: {self.metric} by {self.method} at {len(self.lambdas)} λ>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Path(ReadOnly):
+    """Solutions at many λ, one in each row. With many targets the measures have a column for each.
+
+    Attributes
+    ----------
+    lambdas : array of shape (rows,)
+    omega, dof, e_in, gaps : arrays of shape (rows,)
+        Ω(w), the effective degrees of freedom, the in-sample error and the duality gap. `dof` is NaN in rows where
+        it would have cost more than the fit.
+    notes : tuple of str
+    """
+
+    lambdas: Floats
+    omega: Floats
+    dof: Floats
+    e_in: Floats
+    gaps: Floats
+    notes: tuple[str, ...]
+    solutions: Coefs
+    recipe: Recipe
+
+    @property
+    def terms(self) -> list[str]:
+        return list(self.recipe.terms.names)
+
+    @cached_property
+    def coefs(self) -> Any:
+        """(rows, terms), or (rows, targets or classes, terms). A large, mostly zero path is a SciPy CSR array."""
+        count, solutions = self.recipe.terms.count, self.solutions
+        if (
+            not self.recipe.is_2d
+            and len(self.lambdas) * count > DENSE_PATH_ENTRIES
+            and len(solutions.columns) < count / 2
+        ):
+            from scipy.sparse import csr_array
+
+            used = csr_array(solutions.values[:, 0, 1:])
+            return csr_array(
+                (used.data, solutions.columns[used.indices], used.indptr), shape=(len(self.lambdas), count)
+            )
+        return self._shaped(solutions.over(np.arange(count))[..., 1:])
+
+    @property
+    def intercepts(self) -> Floats:
+        return self._shaped(self.solutions.values[..., 0])
+
+    def _shaped(self, values: Floats) -> Floats:
+        view = values[:] if self.recipe.is_2d else values[:, 0]
+        view.flags.writeable = False
+        return view
+
+    def predict(self, X: Any, *, offset: Any = None) -> Any:
+        """Predictions with a row for each λ: (λ, rows), or (λ, rows, targets)."""
+        return self.recipe.predictions(linear_predictor(self.recipe, self.solutions, X, offset))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Path: {self.recipe.family}, {len(self.lambdas)} λ from {self.lambdas[0]:.4g} to {self.lambdas[-1]:.4g}>"
+        )

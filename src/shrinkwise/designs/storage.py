@@ -1,0 +1,223 @@
+"""Dense and sparse matrices behind the same few operations. The caller's matrix is only ever read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from shrinkwise.arrays import Floats, Indices, Matrix
+
+Selection = slice | Indices
+BLOCK_ENTRIES = 2**18  # 2 MB of float64, so that a block is still in cache when it is used
+
+
+def spans(length: int, step: int) -> list[slice]:
+    step = max(step, 1)
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+def shares(length: int, parts: int) -> list[slice]:
+    return spans(length, -(-length // max(parts, 1)))
+
+
+def sorted_sample(array: Floats) -> Floats:
+    """Up to nine evenly spaced rows, each column sorted."""
+    return np.sort(array[:: -(-len(array) // 9)], axis=0).astype(float, copy=False)
+
+
+def typical_row(array: Floats) -> Floats:
+    """A rough median of each column. It is a value that occurs, so a constant column less it is exactly zero."""
+    sample = sorted_sample(array)
+    return sample[len(sample) // 2]
+
+
+@dataclass(frozen=True)
+class Dense:
+    """The matrix `array − origin`, of any real type and memory order. The difference is never stored whole."""
+
+    array: Floats
+    origin: Floats | None = None
+    # True when products may be taken with `array` and corrected afterwards, without losing digits.
+    direct: bool = True
+    is_sparse = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
+
+    @property
+    def stored(self) -> int:
+        return self.array.size
+
+    def typical_row(self) -> Floats:
+        return typical_row(self.array)
+
+    def shifted(self, origin: Floats) -> "Dense":
+        if not origin.any():
+            return Dense(self.array)
+        sample = sorted_sample(self.array)
+        spread = sample[-1] - sample[0]
+        far = np.abs(origin) > 1e3 * np.where(spread > 0, spread, 1)
+        return Dense(self.array, origin, direct=not far.any())
+
+    def rows(self, rows: Selection) -> "Dense":
+        return Dense(self.array[rows], self.origin, self.direct)
+
+    def columns(self, columns: Selection) -> "Dense":
+        return Dense(self.array[:, columns], None if self.origin is None else self.origin[columns], self.direct)
+
+    def block(self, rows: Selection = slice(None)) -> Floats:
+        """These rows as a new float64 array."""
+        if isinstance(rows, slice):
+            return np.subtract(self.array[rows], 0.0 if self.origin is None else self.origin, dtype=float)
+        block = self.array.take(rows, axis=0) if self.array.flags.c_contiguous else self.array[rows]
+        block = block.astype(float, copy=False)
+        if self.origin is not None:
+            block -= self.origin
+        return block
+
+    def _pieces(self) -> Iterator[tuple[slice, slice, Floats]]:
+        """(rows, columns, block), cut along the longer side."""
+        n, p = self.shape
+        if n >= p:
+            for rows in spans(n, max(BLOCK_ENTRIES // max(p, 1), 64)):
+                yield rows, slice(None), self.block(rows)
+        else:
+            for columns in spans(p, max(BLOCK_ENTRIES // max(n, 1), 64)):
+                yield slice(None), columns, self.columns(columns).block()
+
+    @property
+    def _blas_ready(self) -> bool:
+        return self.direct and self.array.dtype == np.float64 and 8 in self.array.strides
+
+    def times(self, coefs: Floats) -> Floats:
+        """coefs (k, p) → coefs·Zᵀ (k, n)."""
+        if self._blas_ready:
+            product = coefs @ self.array.T
+            if self.origin is not None:
+                product -= (coefs @ self.origin)[:, None]
+            return product
+        product = np.zeros((len(coefs), self.shape[0]))
+        for rows, columns, block in self._pieces():
+            product[:, rows] += coefs[:, columns] @ block.T
+        return product
+
+    def correlate(self, residuals: Floats) -> Floats:
+        """residuals (k, n) → residuals·Z (k, p)."""
+        if self._blas_ready:
+            product = residuals @ self.array
+            if self.origin is not None:
+                product -= residuals.sum(axis=1)[:, None] * self.origin
+            return product
+        product = np.zeros((len(residuals), self.shape[1]))
+        for rows, columns, block in self._pieces():
+            product[:, columns] += residuals[:, rows] @ block
+        return product
+
+    def power_sums(self, weights: Floats) -> tuple[Floats, Floats]:
+        """weights (k, n) → Σ weight·z and Σ weight·z², each (k, p)."""
+        first, second = np.zeros((2, len(weights), self.shape[1]))
+        for rows, columns, block in self._pieces():
+            first[:, columns] += weights[:, rows] @ block
+            second[:, columns] += weights[:, rows] @ np.square(block, out=block)
+        return first, second
+
+    def products(self, rows: Selection, root_weights: Floats | None, sides: Floats) -> tuple[Floats, Floats]:
+        """With B = these rows times `root_weights`: BᵀB, and sides·B for sides (k, rows)."""
+        block = self.block(rows)
+        if root_weights is not None:
+            block *= root_weights[:, None]
+        return block.T @ block, sides @ block
+
+    def row_products(self, scales: Floats) -> Floats:
+        """BBᵀ for B = Z·diag(scales)."""
+        total = np.zeros((self.shape[0],) * 2)
+        for columns in spans(self.shape[1], 2048):
+            block = self.columns(columns).block()
+            block *= scales[columns]
+            total += block @ block.T
+        return total
+
+    def rows_per_block(self) -> int:
+        return max(BLOCK_ENTRIES // max(self.shape[1], 1), 2048)
+
+
+@dataclass(frozen=True)
+class Sparse:
+    """A float64 CSR or CSC matrix without duplicate entries."""
+
+    array: Any
+    is_sparse = True
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
+
+    @property
+    def stored(self) -> int:
+        return self.array.nnz
+
+    @cached_property
+    def by_rows(self) -> Any:
+        return self.array.tocsr()
+
+    @cached_property
+    def by_columns(self) -> Any:
+        return self.array.tocsc()
+
+    def typical_row(self) -> Floats:
+        """Zero but for columns that are mostly filled: shifting those at most doubles their storage."""
+        origin = np.zeros(self.shape[1])
+        filled = np.flatnonzero(np.diff(self.by_columns.indptr) > self.shape[0] / 2)
+        if len(filled):
+            origin[filled] = typical_row(self.by_columns[:, filled][:: -(-self.shape[0] // 9)].toarray())
+        return origin
+
+    def shifted(self, origin: Floats) -> "Sparse":
+        if not origin.any():
+            return self
+        from scipy.sparse import csc_array
+
+        return Sparse(self.by_columns - csc_array(np.ones((self.shape[0], 1))) @ csc_array(origin[None]))
+
+    def rows(self, rows: Selection) -> "Sparse":
+        whole = isinstance(rows, slice) and rows.indices(self.shape[0]) == (0, self.shape[0], 1)
+        return self if whole else Sparse(self.by_rows[rows])
+
+    def columns(self, columns: Selection) -> "Sparse":
+        return Sparse(self.by_columns[:, columns])
+
+    def block(self, rows: Selection = slice(None)) -> Floats:
+        return self.rows(rows).array.toarray()
+
+    def times(self, coefs: Floats) -> Floats:
+        return np.ascontiguousarray((self.array @ coefs.T).T)
+
+    def correlate(self, residuals: Floats) -> Floats:
+        return (self.array.T @ residuals.T).T
+
+    def power_sums(self, weights: Floats) -> tuple[Floats, Floats]:
+        return self.correlate(weights), Sparse(self.array.power(2)).correlate(weights)
+
+    def products(self, rows: Selection, root_weights: Floats | None, sides: Floats) -> tuple[Floats, Floats]:
+        part = self.rows(rows)
+        if part.stored > 0.05 * part.shape[0] * part.shape[1]:  # BLAS beats a sparse product at this fill
+            return Dense(part.block()).products(slice(None), root_weights, sides)
+        block = part.by_rows if root_weights is None else part.by_rows.multiply(root_weights[:, None]).tocsr()
+        return (block.T @ block).toarray(), sides @ block
+
+    def row_products(self, scales: Floats) -> Floats:
+        block = self.by_rows.multiply(scales).tocsr()
+        return (block @ block.T).toarray()
+
+    def rows_per_block(self) -> int:
+        return max(BLOCK_ENTRIES * self.shape[0] // max(self.stored, 1), 2048)
+
+
+Design = Dense | Sparse
+
+
+def design_of(matrix: Matrix) -> Design:
+    return Dense(matrix) if isinstance(matrix, np.ndarray) else Sparse(matrix)

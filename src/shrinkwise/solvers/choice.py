@@ -1,0 +1,83 @@
+"""Which solver a problem gets. Solvers are imported here on use, because most of them load Numba."""
+
+from shrinkwise.designs.rows import Rows
+from shrinkwise.problem.problem import Problem
+from shrinkwise.runtime.workers import Workers
+from shrinkwise.solvers.solver import EachTarget, Solver
+
+LARGEST_SPARSE_SIDE = 5000  # that is factored
+LARGEST_HESSIAN = 4000  # columns × classes
+GRAM_BYTES = 2**29  # for the Gram matrices of all lanes, unless the design itself is larger
+
+
+def solver_for(problem: Problem, workers: Workers) -> Solver:
+    kind = _solver_class(problem)
+    return (
+        EachTarget(problem, workers, kind)
+        if problem.targets > 1 and not kind.takes_many_targets
+        else kind(problem, workers)
+    )
+
+
+def folds_at_once(problem: Problem) -> int:
+    return _solver_class(problem).folds_at_once(problem)
+
+
+def has_exact_leave_one_out(problem: Problem) -> bool:
+    return (
+        problem.family.is_quadratic
+        and problem.omega.is_smooth
+        and problem.source.has_rows
+        and _solver_class(problem).takes_many_targets
+    )
+
+
+def _solver_class(problem: Problem) -> type[Solver]:
+    source, omega = problem.source, problem.omega
+    n, p = source.shape
+    in_memory = isinstance(source, Rows)
+    stored = source.design.stored if isinstance(source, Rows) else n * p
+    sparse = stored < n * p / 10
+    smooth = omega.is_smooth and problem.bounds is None
+    too_large = in_memory and sparse and min(n, p) > LARGEST_SPARSE_SIDE and omega.matrix is None
+
+    if omega.kind == "count":
+        from shrinkwise.solvers.subset import Subset
+
+        return Subset
+    if problem.family.is_quadratic and smooth and too_large:
+        from shrinkwise.solvers.ridge.conjugate import Conjugate
+
+        return Conjugate
+    if problem.family.is_quadratic and smooth:
+        from shrinkwise.solvers.ridge.spectral import Spectral
+
+        return Spectral
+    if problem.family.is_quadratic:
+        grams = 8 * p * p * (2 * min(source.fold_count, 20) + 2)
+        if not in_memory or p <= 300 or (p <= n and grams <= max(GRAM_BYTES, 8 * stored) and (p <= 1000 or not sparse)):
+            from shrinkwise.solvers.lanes.gram_path import GramPath
+
+            return GramPath
+        from shrinkwise.solvers.lanes.wide_squares import WideSquares
+
+        return WideSquares
+    if omega.matrix is not None or (smooth and in_memory and n < p and not (sparse and n > 1000)):
+        from shrinkwise.solvers.glm.rotated import Rotated
+
+        return Rotated
+    if (
+        not in_memory
+        or p <= 60
+        or (
+            p < n
+            and (not sparse or p * source.outputs <= 1000)
+            and (p * source.outputs <= LARGEST_HESSIAN or not smooth)
+        )
+    ):
+        from shrinkwise.solvers.glm.tall import TallNewton
+
+        return TallNewton
+    from shrinkwise.solvers.glm.wide import WideNewton
+
+    return WideNewton

@@ -1,0 +1,1 @@
+"""Classes and counts: one Newton loop around the least-squares solvers."""

@@ -1,0 +1,46 @@
+"""The model with no terms, from which every Newton path starts and against which gaps are measured."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkwise.arrays import Floats
+from shrinkwise.designs.rows import Rows
+from shrinkwise.problem.problem import Problem
+from shrinkwise.runtime.workers import Workers
+
+
+@dataclass(frozen=True)
+class NullModel:
+    intercepts: Floats  # (lanes, outputs)
+    loss_per_weight: float
+    variance: float  # a row's typical curvature
+
+    @staticmethod
+    def of(problem: Problem, workers: Workers) -> "NullModel":
+        """With an offset, the intercept is exact for counts and a first guess for classes."""
+        family, source = problem.family, problem.source
+
+        def totals(rows: Rows) -> tuple[Floats, Floats, Floats]:
+            offset = np.zeros_like(rows.y) if rows.offset is None else np.broadcast_to(rows.offset, rows.y.shape)
+            return (
+                rows.lane_weights.sum(axis=1)[:, None],
+                rows.lane_weights @ rows.y,
+                rows.lane_weights @ family.mean(offset.T).T,
+            )
+
+        weight, observed, expected = source.reduce(totals, workers, 0)
+        # A fold may lack a class, or any count. Its intercept then starts where that loss has vanished.
+        top = 1 - 1e-13 if family.has_classes else np.inf
+        observed, expected = (
+            np.clip(total / weight, 1e-13 * (observed[0] / weight[0]), top) for total in (observed, expected + 1e-300)
+        )
+        intercepts = (family.link(observed) - family.link(expected)) * problem.intercept
+
+        def loss(rows: Rows) -> Floats:
+            eta = np.zeros(rows.y.shape).T + intercepts[0, :, None] + (0 if rows.offset is None else rows.offset.T)
+            return family.loss(rows.y_by_output, eta)[0] @ rows.row_weights
+
+        mean_loss = float(source.reduce(loss, workers, 0) / weight[0, 0])
+        variance = float(family.variance(observed[0]).mean())
+        return NullModel(intercepts, max(mean_loss, 1e-12 * variance), variance)

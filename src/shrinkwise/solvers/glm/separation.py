@@ -1,0 +1,43 @@
+"""Whether an unpenalized fit has run off to infinity."""
+
+import numpy as np
+
+from shrinkwise.arrays import Floats
+from shrinkwise.designs.rows import Rows
+from shrinkwise.errors import InputError
+from shrinkwise.problem.problem import Problem
+from shrinkwise.runtime.workers import Workers
+from shrinkwise.solvers.passes import design_for, predictor
+
+
+def separates(problem: Problem, step: Floats, workers: Workers) -> bool:
+    """Judge the last Newton step (outputs, 1 + terms) of a fit whose loss has stopped falling.
+
+    Near a finite optimum steps vanish. Without one, each step moves some rows by about 1 in the direction that only
+    lowers their loss, and no row the other way: the step is then itself the direction of separation.
+    """
+
+    def extremes(rows: Rows) -> list[tuple[float, float]]:
+        change, y = predictor(design_for(problem, rows), step, None), rows.y_by_output
+        if problem.family.is_coupled:
+            change -= (change * y).sum(axis=0)
+        room = problem.family.room(y)
+        return [(float((room * change).max()), float(np.where(room == 0, np.abs(change), -room * change).max()))]
+
+    gain, harm = np.max(problem.source.reduce(extremes, workers, 2), axis=0)
+    return bool(gain > 0.1 and harm < 1e-3 * gain)
+
+
+def reason(problem: Problem) -> str:
+    cause = (
+        "the classes are separable"
+        if problem.family.has_classes
+        else "the terms separate some zero counts from the rest"
+    )
+    return f"{cause}, so no finite optimum exists"
+
+
+def refuse_free_terms(problem: Problem) -> InputError:
+    return InputError(
+        f"With only the unpenalized terms {reason(problem)} at any λ. Give those terms a positive penalty weight."
+    )

@@ -1,0 +1,152 @@
+"""Newton steps from a Hessian matrix, which lanes share for as long as it serves them."""
+
+import threading
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from shrinkwise.arrays import Floats, Indices
+from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW
+from shrinkwise.kernels.hessians import Gram
+from shrinkwise.problem.problem import Problem
+from shrinkwise.runtime.workers import Workers
+from shrinkwise.solvers import passes
+from shrinkwise.solvers.glm.newton import Point
+from shrinkwise.solvers.lanes.quadratic import Quadratic
+from shrinkwise.solvers.lanes.tables import Layout, Tables, spread_over_outputs
+
+FEW_TERMS = 160  # up to here a Hessian covers every column
+
+
+@dataclass(frozen=True)
+class Curvature:
+    columns: Indices  # ascending, the intercept's first
+    covered: Floats  # whether each of the 1 + p columns is among them
+    matrix: Floats
+
+
+class Curvatures:
+    """Makes Hessians. The shared one is over all rows; a fold's own differs from it by about √(terms/rows)."""
+
+    def __init__(self, problem: Problem, workers: Workers) -> None:
+        self._problem, self._workers, self._lock = problem, workers, threading.Lock()
+        self._shared: Curvature | None = None
+
+    def own(self, lane: int, weights: Floats, wanted: Floats) -> Curvature:
+        columns = np.flatnonzero(wanted)
+        return Curvature(
+            columns, wanted, passes.hessian(self._problem, weights[:, columns], columns[1:] - 1, lane, self._workers)
+        )
+
+    def shared(self, weights: Floats, needed: Floats, wanted: Floats, rejected: Curvature | None) -> Curvature:
+        with self._lock:
+            if self._shared is None or self._shared is rejected or (needed & ~self._shared.covered).any():
+                self._shared = self.own(0, weights, wanted if self._shared is None else wanted | self._shared.covered)
+            return self._shared
+
+
+class MatrixStepper:
+    def __init__(
+        self,
+        at: int,
+        share: float,
+        null: float,
+        problem: Problem,
+        tables: Tables,
+        curvatures: Curvatures,
+        workers: Workers,
+    ) -> None:
+        self._at, self._share, self._null, self._tol = at, share, null, problem.tol
+        self._tables, self._curvatures, self._workers = tables, curvatures, workers
+        self._is_smooth = problem.omega.is_smooth and problem.bounds is None
+        self._curvature: Curvature | None = None
+        self._steps_since_refresh, self._failures = 0, 0
+        n, p = problem.source.shape
+        self.has_own = at == 0 and not problem.source.fold_count
+        self._may_share = n >= 8 * p * tables.outputs or p * tables.outputs > FEW_TERMS
+        self._is_cheap = n * (p * tables.outputs) ** 2 < 3e6
+        self._layout_for: tuple[Layout, Curvature | None] | None = None
+
+    @property
+    def patience(self) -> float:
+        return 0.03 if self._is_cheap else 0.2 if self.has_own else 0.12
+
+    def step(self, layout: Layout, strength: float, w: Floats, point: Point, refresh: bool) -> tuple[Floats, float]:
+        curvature = self._current(layout, strength, w, point, refresh)
+        if self._layout_for is None or self._layout_for[0] is not layout or self._layout_for[1] is not curvature:
+            self._restrict(layout, curvature)
+        # A fold's Hessian is about its share of the whole one. Dividing all else by that spares a copy.
+        scale = 1.0 if self.has_own else self._share
+        slots, part = self._slots, self._part
+        start, g = w[slots], point.g[slots] / scale
+        if self._is_smooth:
+            moved, decrement = self._smooth_step(curvature.matrix, strength / scale, start, g)
+        else:
+            moved, decrement = self._quadratic.step(
+                Gram(curvature.matrix), self._terms, part, strength / scale, start, g, self._null, self._tol, point.loss
+            )
+        w = w.copy()
+        w[slots] = moved
+        return w, decrement * scale
+
+    def _current(self, layout: Layout, strength: float, w: Floats, point: Point, refresh: bool) -> Curvature:
+        self._steps_since_refresh += 1
+        curvature, everything = self._curvature, self._is_smooth or len(w) <= FEW_TERMS
+        if curvature is not None and everything and not refresh:
+            return curvature
+        weights = layout.by_column(w)
+        needed = wanted = np.ones(weights.shape[1], dtype=bool)
+        if not everything:
+            movable = layout.by_column((strength * layout.table[L1] == 0) & (layout.table[LOW] < layout.table[HIGH]))
+            pressures = np.append(np.inf, self._tables.pressures(self._at, layout.by_column(point.g)[:, 1:]))
+            held = weights.any(axis=0) | movable.any(axis=0)
+            needed, wanted = held | (pressures > strength), held | (pressures > 0.7 * strength)
+            if curvature is not None and not refresh and not (needed & ~curvature.covered).any():
+                return curvature
+        if refresh and curvature is not None:
+            self._failures = self._failures + 1 if self._steps_since_refresh <= 3 else 0
+        self.has_own |= self._failures >= 2 or not self._may_share
+        self._steps_since_refresh = 0
+        if self.has_own:
+            self._curvature = self._curvatures.own(self._at, weights, wanted)
+        else:
+            self._curvature = self._curvatures.shared(weights, needed, wanted, curvature if refresh else None)
+        return self._curvature
+
+    def _restrict(self, layout: Layout, curvature: Curvature) -> None:
+        kept = curvature.covered[layout.columns]
+        self._slots = np.flatnonzero(kept.repeat(layout.outputs))
+        starts = np.unique(np.searchsorted(self._slots, layout.starts))
+        self._part = Layout(layout.columns[kept], layout.outputs, layout.table.take(self._slots, axis=1), starts)
+        self._terms = spread_over_outputs(np.searchsorted(curvature.columns, self._part.columns), layout.outputs)
+        self._quadratic, self._factored_for = Quadratic(self._workers), -1.0
+        self._layout_for = layout, curvature
+
+    def _smooth_step(self, matrix: Floats, strength: float, w: Floats, g: Floats) -> tuple[Floats, float]:
+        table = self._part.table
+        movable = table[LOW] < table[HIGH]
+        if not self._factored_for >= strength >= self._factored_for * (1 - min(len(w) / 2000, 0.2)):
+            system = matrix.copy() if movable.all() else matrix * np.outer(movable, movable)
+            diagonal = matrix.diagonal()
+            # A trace of the penalty makes steps in a null space those of least Ω.
+            held = movable & (table[L2] > 0) & (diagonal > 0)
+            trace = 1e-10 * (diagonal[held] / table[L2, held]).min(initial=np.inf) if held.any() else 0
+            system.flat[:: len(w) + 1] += max(strength, trace) * table[L2] + 1e-13 * diagonal + ~movable + 1e-300
+            with self._workers.blas(len(w) ** 3 / 3):
+                self._factor = _cholesky(system)
+            self._factored_for = strength
+        lack = (g - strength * table[L2] * w) * movable
+        step = lapack.dpotrs(self._factor, lack)[0]
+        return w + step, float(step @ lack) / 2
+
+
+def _cholesky(system: Floats) -> Floats:
+    """Upper and in Fortran order. Rounding can make a singular Hessian indefinite, which a larger diagonal mends."""
+    for lift in (0, 1e-11, 1e-8, 1e-4):
+        system.flat[:: len(system) + 1] *= 1 + lift
+        try:
+            return np.linalg.cholesky(system).T
+        except np.linalg.LinAlgError:
+            continue
+    return np.diag(np.sqrt(np.abs(system).sum(axis=0)))

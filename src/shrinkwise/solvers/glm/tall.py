@@ -1,0 +1,125 @@
+"""Classes and counts where each pass may read every column: all lanes move in step, and share their Hessians."""
+
+from functools import cached_property
+
+import numpy as np
+
+from shrinkwise.arrays import Floats
+from shrinkwise.problem.problem import Problem
+from shrinkwise.runtime.workers import Workers
+from shrinkwise.solvers import passes
+from shrinkwise.solvers.glm import separation
+from shrinkwise.solvers.glm.newton import Newton, Point, Run, Solution, run_in_step
+from shrinkwise.solvers.glm.null_model import NullModel
+from shrinkwise.solvers.glm.steppers import Curvatures, MatrixStepper
+from shrinkwise.solvers.lanes.lane_solver import LanePath, LaneSolver
+from shrinkwise.solvers.lanes.tables import Layout, Tables
+from shrinkwise.solvers.solver import Fits
+
+# Decrements, over the null loss: along a path, for the model that is returned, and to tell separation.
+PATH_DECREMENT, FINAL_DECREMENT, SEPARATION_DECREMENT = 1e-3, 1e-20, 1e-10
+
+
+class TallNewton(LaneSolver):
+    stride = 0.3
+
+    def __init__(self, problem: Problem, workers: Workers) -> None:
+        super().__init__(problem, workers)
+        spread = problem.source.spread(workers)
+        self.null = null = NullModel.of(problem, workers)
+        self.tables, self.weights = Tables(problem, spread, np.ones(1), null.variance), spread.weight
+        self._curvatures = Curvatures(problem, workers)
+        self._layouts = [self.tables.layout(at) for at in range(len(self.weights))]
+        self._newtons = [self._newton(at) for at in range(len(self.weights))]
+        self._w = [self._start(at) for at in range(len(self.weights))]
+
+    def _newton(self, at: int, own_hessian: bool = False) -> Newton:
+        null = self.null.loss_per_weight * float(self.weights[at])
+        stepper = MatrixStepper(
+            at, self.weights[at] / self.weight, null, self.problem, self.tables, self._curvatures, self.workers
+        )
+        stepper.has_own |= own_hessian
+        return Newton(stepper, null)
+
+    def _start(self, at: int) -> Floats:
+        w = self._layouts[at].resting()
+        w[: self.tables.outputs] = self.null.intercepts[at]
+        return w
+
+    def _run(self, lanes: list[int], runs: list[Run]) -> list[list[Solution]]:
+        layout, places = self._layouts[0], np.array(lanes)
+
+        def evaluate(going: list[int], weights: list[Floats]) -> list[Point]:
+            losses, pearsons, g = passes.gradients(
+                self.problem, layout.by_column(np.array(weights)), places[going], self.workers
+            )
+            return list(map(Point, losses.tolist(), pearsons.tolist(), layout.by_slot(g)))
+
+        size = len(layout.terms)
+        return run_in_step(runs, evaluate, self.workers, 20 * size**2 if size > 250 else 0)
+
+    def _unpenalized(self, layout: Layout) -> Solution | None:
+        """Lane 0's fit with no penalty on these slots, or None if it has no finite optimum."""
+        newton, w = self._newton(0, own_hessian=True), self._start(0)
+        [[fit]] = self._run([0], [newton.path(layout, np.zeros(1), w, np.inf, SEPARATION_DECREMENT, exact=True)])
+        if separation.separates(self.problem, layout.by_column(fit.step), self.workers):
+            return None
+        return self._run([0], [newton.path(layout, np.zeros(1), fit.w + fit.step, np.inf, FINAL_DECREMENT)])[0][0]
+
+    @cached_property
+    def _free_fit(self) -> Solution:
+        layout = self._layouts[0]
+        if (
+            not (self.problem.omega.weights == 0).any()
+            and self.problem.bounds is None
+            and not self.problem.source.has_offset
+        ):
+            losses, pearsons, g = passes.gradients(
+                self.problem, layout.by_column(self._start(0))[None], np.zeros(1, int), self.workers
+            )
+            return Solution(self._start(0), Point(losses[0], pearsons[0], layout.by_slot(g)[0]), 0.0, np.zeros(0))
+        fit = self._unpenalized(layout.restricted(layout.is_free))
+        if fit is None:
+            raise separation.refuse_free_terms(self.problem)
+        self._w[0] = fit.w
+        return fit
+
+    def null_gradient(self) -> Floats:
+        return self._layouts[0].by_column(self._free_fit.point.g)[:, 1:]
+
+    @cached_property
+    def _plain_fit(self) -> Solution | None:
+        return self._unpenalized(self._layouts[0])
+
+    def why_not_zero(self) -> str | None:
+        return separation.reason(self.problem) if self._plain_fit is None else super().why_not_zero()
+
+    def has_optimum_at_zero(self) -> bool:
+        return self._plain_fit is not None
+
+    def follow(self, strengths: Floats) -> list[LanePath]:
+        _ = self._free_fit
+        tol, lanes = self.problem.tol, list(range(len(self.weights)))
+
+        def run(at: int) -> Run:
+            solutions: list[Solution] = []
+            for part, exact in ((strengths[strengths > 0], False), (strengths[strengths == 0], at == 0)):
+                start = solutions[-1].w if solutions else self._w[at]
+                solutions += yield from self._newtons[at].path(
+                    self._layouts[at], part, start, tol, PATH_DECREMENT * tol, exact
+                )
+            self._w[at] = solutions[-1].w
+            return solutions
+
+        return [self._lane_path(solutions) for solutions in self._run(lanes, [run(at) for at in lanes])]
+
+    def _lane_path(self, solutions: list[Solution]) -> LanePath:
+        weights = self._layouts[0].by_column(np.array([solution.w for solution in solutions]))
+        losses, gaps = np.array([(solution.point.loss, solution.gap) for solution in solutions]).T
+        return LanePath(np.arange(weights.shape[-1]), np.ascontiguousarray(weights), losses, gaps)
+
+    def polished(self, fit: Fits) -> Fits:
+        layout = self._layouts[0]
+        w = layout.by_slot(self.about_origin(fit.coefs)[0])
+        run = self._newton(0, own_hessian=True).path(layout, fit.lambdas, w, self.problem.tol, FINAL_DECREMENT)
+        return self.fits_of(fit.lambdas, self._lane_path(self._run([0], [run])[0]))

@@ -1,0 +1,119 @@
+"""Classes and counts on a working set. A Hessian here is only a weight for each row."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from shrinkwise.arrays import Floats, Indices
+from shrinkwise.problem.problem import Problem
+from shrinkwise.runtime.workers import Workers
+from shrinkwise.solvers.glm import separation
+from shrinkwise.solvers.glm.newton import Newton, Point, Solution, run_in_step
+from shrinkwise.solvers.glm.null_model import NullModel
+from shrinkwise.solvers.glm.tall import FINAL_DECREMENT, PATH_DECREMENT, SEPARATION_DECREMENT
+from shrinkwise.solvers.lanes.tables import Layout
+from shrinkwise.solvers.lanes.working_set import Attempt, Lane, WorkingSet
+from shrinkwise.solvers.passes import row_terms
+from shrinkwise.solvers.solver import Fits
+
+
+class ColumnStepper:
+    def __init__(self, lane: Lane, problem: Problem, null: float) -> None:
+        self._lane, self._problem, self._null = lane, problem, null
+        self.patience = 0.05
+
+    def step(self, layout: Layout, strength: float, w: Floats, point: Point, refresh: bool) -> tuple[Floats, float]:
+        lane = self._lane
+        if refresh or not lane.quadratic.has_factor:
+            lane.mean = point.rows[1]
+            lane.variance = (self._problem.family.variance(lane.mean) + 1e-16) * lane.row_weights
+            lane.quadratic.forget()
+        return lane.quadratic.step(
+            lane.hessian, lane.terms, layout, strength, w, point.g, self._null, self._problem.tol, point.loss
+        )
+
+
+class WideNewton(WorkingSet):
+    def __init__(self, problem: Problem, workers: Workers) -> None:
+        self._null = NullModel.of(problem, workers)
+        super().__init__(problem, workers, self._null.variance)
+        self._newtons: dict[int, Newton] = {}
+        self._decrement_tol = PATH_DECREMENT * problem.tol
+
+    def lane(self, at: int) -> Lane:
+        lane = super().lane(at)
+        if at not in self._newtons:
+            null = self._null.loss_per_weight * float(self.weights[at])
+            self._newtons[at] = Newton(ColumnStepper(lane, self.problem, null), null)
+            lane.w[: self.tables.outputs] = self._null.intercepts[at]
+            lane.variance = lane.mean = np.ones(self.rows.y_by_output.shape)
+        return lane
+
+    def moved(self, lane: Lane, slots: Indices) -> None:
+        self._newtons[lane.at].renumber(slots, lane.layout.resting())
+
+    def rewind(self, lane: Lane, weights: Floats) -> None:
+        super().rewind(lane, weights)
+        self._newtons[lane.at].history = []
+
+    def _run(
+        self, lanes: Sequence[Lane], batches: Sequence[Floats], decrement_tol: float, exact: bool = False
+    ) -> list[list[Solution]]:
+        rows, family = self.rows, self.problem.family
+        row_weights = rows.lane_weights[[lane.at for lane in lanes]]
+
+        def evaluate(going: list[int], weights: list[Floats]) -> list[Point]:
+            eta = np.concatenate([lanes[at].predictors(w[None]) for at, w in zip(going, weights, strict=True)])
+            if rows.offset is not None:
+                eta += rows.offset.T
+            with np.errstate(over="ignore"):
+                losses, pearsons, residuals, means = row_terms(family, rows.y_by_output, eta, row_weights[going])
+            parts = zip(going, losses.tolist(), pearsons.tolist(), residuals, means, strict=True)
+            return [
+                Point(loss, pearson, lanes[at].gradient(residual), (residual, mean))
+                for at, loss, pearson, residual, mean in parts
+            ]
+
+        runs = [
+            self._newtons[lane.at].path(lane.layout, batch, lane.w, self.problem.tol, decrement_tol, exact)
+            for lane, batch in zip(lanes, batches, strict=True)
+        ]
+        return run_in_step(runs, evaluate, self.workers)
+
+    def attempt(self, lanes: Sequence[Lane], batches: Sequence[Floats]) -> list[Attempt]:
+        is_start = not any(batch.any() for batch in batches)
+        attempts = []
+        if is_start and lanes[0].at == 0 and (self.problem.omega.weights == 0).any():
+            self._refuse_separating_terms(lanes[0])
+        for lane, solutions in zip(
+            lanes, self._run(lanes, batches, FINAL_DECREMENT if is_start else self._decrement_tol), strict=True
+        ):
+            lane.w = solutions[-1].w
+            columns = zip(*((s.w, s.point.rows[0], s.point.loss, s.gap) for s in solutions), strict=True)
+            attempts.append(Attempt(*map(np.array, columns)))
+        return attempts
+
+    def _refuse_separating_terms(self, lane: Lane) -> None:
+        [[fit]] = self._run([lane], [np.zeros(1)], SEPARATION_DECREMENT, exact=True)
+        step = np.zeros((self.tables.outputs, len(lane.always)))
+        step[:, lane.layout.columns] = fit.step.reshape(-1, len(step)).T
+        if separation.separates(self.problem, step, self.workers):
+            raise separation.refuse_free_terms(self.problem)
+
+    def why_not_zero(self) -> str:
+        n, p = self.rows.shape
+        return f"with {p:,} terms and {n:,} rows {'no finite optimum exists, or no unique one' if p >= n else 'a finite optimum cannot be proved'}"
+
+    def has_optimum_at_zero(self) -> bool:
+        return False
+
+    def polished(self, fit: Fits) -> Fits:
+        lane, weights = self.lane(0), self.about_origin(fit.coefs)[0]
+        lane.scores = weights[:, 1:].any(axis=0).astype(float)
+        lane.use(self.tables.layout(0, self.tables.whole_groups(lane.always | weights.any(axis=0))))
+        self.rewind(lane, weights[:, lane.layout.columns].T.ravel())
+        usual, self._decrement_tol = self._decrement_tol, FINAL_DECREMENT if len(lane.w) < 2000 else self._decrement_tol
+        try:
+            return self.fits_of(fit.lambdas, self._follow_team([lane], fit.lambdas)[0])
+        finally:
+            self._decrement_tol = usual

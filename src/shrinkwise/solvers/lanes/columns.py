@@ -1,0 +1,63 @@
+"""The design as the kernels read it: column by column, with the intercept's column of ones first."""
+
+import threading
+
+import numpy as np
+
+from shrinkwise.arrays import Floats, Indices
+from shrinkwise.designs.storage import Dense, Design, Sparse
+from shrinkwise.kernels.hessians import DenseColumns, Hessian, SparseColumns
+from shrinkwise.kernels.screening import sparse_correlations
+
+
+class GatheredColumns:
+    """Contiguous copies of only those dense columns that some lane has asked for."""
+
+    def __init__(self, design: Dense) -> None:
+        self._design, self._lock = design, threading.Lock()
+        self._store, self._used = np.ones((1, design.shape[0])), 1
+        self._places = np.append(0, np.full(design.shape[1], -1))
+
+    def places(self, columns: Indices) -> Indices:
+        with self._lock:
+            new = columns[self._places[columns] < 0]
+            used = self._used + len(new)
+            if used > len(self._store):
+                store = np.empty((min(used * 3 // 2 + 256, len(self._places)), self._store.shape[1]))
+                store[: self._used] = self._store[: self._used]
+                self._store = store
+            self._store[self._used : used] = self._design.columns(new - 1).block().T
+            self._places[new], self._used = np.arange(self._used, used), used
+            return self._places[columns]
+
+    def hessian(self, variance: Floats, mean: Floats) -> Hessian:
+        return DenseColumns(self._store, variance, mean)
+
+    def correlate(self, residuals: Floats) -> Floats:
+        return self._design.correlate(residuals)
+
+
+class CompressedColumns:
+    def __init__(self, design: Sparse) -> None:
+        n, matrix = design.shape[0], design.by_columns
+        self._starts = np.append(0, matrix.indptr.astype(np.int64) + n).astype(np.uint64)
+        self._rows = np.concatenate([np.arange(n), matrix.indices], dtype=np.uint32, casting="unsafe")
+        self._values = np.concatenate([np.ones(n), matrix.data])
+
+    def places(self, columns: Indices) -> Indices:
+        return columns
+
+    def hessian(self, variance: Floats, mean: Floats) -> Hessian:
+        return SparseColumns(self._starts, self._rows, self._values, variance, mean)
+
+    def correlate(self, residuals: Floats) -> Floats:
+        out = np.empty((len(residuals), len(self._starts) - 2))
+        sparse_correlations(self._starts, self._rows, self._values, residuals, out)
+        return out
+
+
+Columns = GatheredColumns | CompressedColumns
+
+
+def columns_of(design: Design) -> Columns:
+    return GatheredColumns(design) if isinstance(design, Dense) else CompressedColumns(design)

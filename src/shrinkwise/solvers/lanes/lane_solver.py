@@ -1,0 +1,207 @@
+"""What the path-following solvers share: from each lane's weights to the results that the driver takes."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from shrinkwise.arrays import Floats, Indices
+from shrinkwise.designs.rows import Rows
+from shrinkwise.designs.sums import Scatter
+from shrinkwise.errors import InputError
+from shrinkwise.kernels.certificate import HIGH, L2, LOW, NORM
+from shrinkwise.solvers import passes
+from shrinkwise.solvers.lanes.leverage import LARGEST_EXACT, Moving
+from shrinkwise.solvers.lanes.tables import Tables
+from shrinkwise.solvers.solver import Coefs, Fits, Scorer, Solved, Solver, Span
+from shrinkwise.solvers.trace import ESTIMATE_NOTE
+
+
+@dataclass(frozen=True)
+class LanePath:
+    columns: Indices  # ascending, with 0 for the intercept first
+    weights: Floats  # (λ, outputs, columns), about the origin
+    losses: Floats  # (λ,), on the kernels' scale
+    gaps: Floats  # (λ,), over the null loss
+
+    def __getitem__(self, rows: Indices | slice) -> "LanePath":
+        return LanePath(self.columns, self.weights[rows], self.losses[rows], self.gaps[rows])
+
+    @staticmethod
+    def join(parts: Sequence["LanePath"]) -> "LanePath":
+        coefs = Coefs.join([Coefs(part.columns[1:], part.weights).nonzero() for part in parts], 0)
+        losses, gaps = np.concatenate([part.losses for part in parts]), np.concatenate([part.gaps for part in parts])
+        return LanePath(np.append(0, coefs.columns), coefs.values, losses, gaps)
+
+
+class LaneSolver(Solver):
+    # Warm starts come from a λ at most this factor away; more are solved on the way where the grid is coarser.
+    stride = 0.0
+    y_origin: float = 0.0
+    tables: Tables
+    weights: Floats  # (lanes,): N
+    _last_strength: float | None = None
+
+    @abstractmethod
+    def null_gradient(self) -> Floats:
+        """(outputs, terms): minus the gradient of lane 0's loss when only the free terms are fitted."""
+
+    @abstractmethod
+    def follow(self, strengths: Floats) -> list[LanePath]: ...
+
+    def test_sums(self) -> Scatter | None:
+        return None
+
+    @property
+    def weight(self) -> float:
+        return float(self.weights[0])
+
+    @property
+    def scales(self) -> Floats:
+        return self.tables.scales[0]
+
+    @property
+    def sds(self) -> Floats:
+        return self.tables.sds
+
+    @cached_property
+    def top_strength(self) -> float:
+        """Where the first weight leaves zero or, for a smooth penalty, where all have nearly vanished."""
+        if self.problem.omega.is_smooth:
+            return 10 * float(self._stiffness.sum())
+        return float(self.tables.pressures(0, self.null_gradient()).max(initial=0))
+
+    @cached_property
+    def _stiffness(self) -> Floats:
+        """Hⱼⱼ/l2ⱼ: the strength that would halve each weight, were it alone."""
+        table = self.tables.all[0]
+        held = (table[L2] > 0) & (table[LOW] < table[HIGH])
+        return table[NORM, held] ** 2 / table[L2, held] if held.any() else np.ones(1)
+
+    def span(self) -> Span:
+        top, (n, p) = self.top_strength / self.tables.per_lambda, self.problem.source.shape
+        if not self.problem.omega.is_smooth:
+            return Span.below(top, can_interpolate=min(self.weight, n) <= p)
+        low = 1e-4 * self._stiffness.min() * max(p / self.weight, 1) / self.tables.per_lambda
+        return Span(top, low, 1e6 * top, 1e-5 * low)
+
+    def _with_waypoints(self, strengths: Floats) -> tuple[Floats, Indices]:
+        """The strengths to solve, and where the wanted ones are among them."""
+        top = self.top_strength or 1.0
+        before = np.minimum(np.append(self._last_strength or top, strengths[:-1]), top)
+        # The way to λ = 0 passes close by it, so that a rank-deficient lasso ends at its least Ω.
+        far = (strengths < self.stride * before) | (strengths == 0)
+        self._last_strength = max(strengths[-1], 1e-9 * top)
+        if not far.any():
+            return strengths, np.arange(len(strengths))
+        parts = []
+        for start, end, is_far in zip(before, strengths, far, strict=True):
+            way = []
+            while is_far and (start := start * (self.stride if start > 1e-3 * top else self.stride / 8)) > max(
+                end, 1e-9 * top
+            ):
+                way.append(start)
+            parts.append([*way, 1e-9 * top, end] if end == 0 and not self.problem.omega.is_smooth else [*way, end])
+        return np.concatenate(parts), np.cumsum([len(part) for part in parts]) - 1
+
+    def solve(self, lambdas: Floats) -> Solved:
+        strengths, wanted = self._with_waypoints(lambdas * self.tables.per_lambda)
+        self.workers.progress.stage("Following the path", len(strengths) * len(self.weights))
+        paths = self.follow(strengths)
+        if len(wanted) < len(strengths):
+            paths = [path[wanted] for path in paths]
+        fold_gap = max((float(path.gaps.max()) for path in paths[1:]), default=0.0)
+        return Solved(
+            self.fits_of(lambdas, paths[0]), [self.coefs_of(path) for path in paths[1:]], fold_gap, self.test_sums()
+        )
+
+    def coefs_of(self, path: LanePath) -> Coefs:
+        return Coefs.about(self._origin, self.y_origin, path.columns[1:] - 1, path.weights)
+
+    @cached_property
+    def _origin(self) -> Floats:
+        return self.problem.origin
+
+    def fits_of(self, lambdas: Floats, path: LanePath) -> Fits:
+        problem, coefs = self.problem, self.coefs_of(path)
+        if problem.family.is_coupled:
+            self._centre_classes(lambdas, coefs)
+        weights = coefs.values[..., 1:]
+        omega = problem.omega.value(weights * self.scales[coefs.columns], coefs.columns, self.tables.y_scales[0])
+        dof = np.full(len(lambdas), np.nan)
+        if problem.omega.kind == "separable" and problem.omega.l1_ratio == 1 and not problem.family.is_coupled:
+            inside = weights != 0
+            if problem.bounds:
+                inside &= (weights > problem.bounds[0][coefs.columns]) & (weights < problem.bounds[1][coefs.columns])
+            dof = inside.sum(axis=(1, 2)) + float(problem.intercept)
+        measures = (path.losses / (self.tables.per_lambda * self.weight), omega, dof, path.gaps)
+        return Fits(lambdas, coefs, *(measure[:, None] for measure in measures))
+
+    def about_origin(self, coefs: Coefs) -> Floats:
+        """The inverse of `coefs_of`, as (λ, outputs, 1 + terms)."""
+        weights = coefs.over(np.arange(len(self._origin))).copy()
+        weights[..., 0] += weights[..., 1:] @ self._origin - self.y_origin
+        return weights
+
+    def hessian(self, moving: Moving) -> Floats:
+        return passes.hessian(self.problem, moving.weights, moving.columns, 0, self.workers)
+
+    def _moving(self, fits: Fits, row: int) -> Moving:
+        weights = self.about_origin(fits.coefs[row : row + 1])[0]
+        weights[:, 0] += self.y_origin
+        return Moving.at(self.tables, fits.lambdas[row] * self.tables.per_lambda, weights)
+
+    def dof_flops(self, fits: Fits) -> float:
+        sizes = np.count_nonzero(fits.coefs.values[np.isnan(fits.dof[:, 0])], axis=(1, 2)).astype(float)
+        return float((sizes**2 * (self.hessian_rows + sizes)).sum())
+
+    @property
+    def hessian_rows(self) -> int:
+        return self.problem.source.shape[0]
+
+    def dof(self, fits: Fits) -> Floats:
+        def trace(row: int) -> float:
+            moving = self._moving(fits, row)
+            if len(moving.slots) <= LARGEST_EXACT or not isinstance(self.problem.source, Rows):
+                return moving.inverse_root(self.hessian(moving), self.tables.groups)[1]
+            self.notes.append(ESTIMATE_NOTE)
+            return moving.estimated_dof(self.problem, self.problem.source)
+
+        dof, missing = fits.dof.copy(), np.flatnonzero(np.isnan(fits.dof[:, 0]))
+        dof[missing, 0] = self.workers.map(trace, missing.tolist(), self.dof_flops(fits) / 50)
+        return dof
+
+    def leave_one_out(self, fits: Fits, score: Scorer) -> Any:
+        """Approximate: one Newton step from the full fit, on its active set."""
+
+        def tally(row: int) -> Any:
+            moving = self._moving(fits, row)
+            if len(moving.slots) > LARGEST_EXACT:
+                raise InputError(
+                    f"cv='alo' takes up to {LARGEST_EXACT:,} active weights, not {len(moving.slots):,}. Use cv=10."
+                )
+            root = moving.inverse_root(self.hessian(moving), self.tables.groups)[0]
+            self.workers.tick(1)
+            return self.problem.source.reduce(
+                lambda rows: score(rows, moving.left_out_predictor(self.problem, rows, root)[None]),
+                self.workers,
+                len(root),
+            )
+
+        self.workers.progress.stage("Leaving one out", len(fits.lambdas))
+        tallies = self.workers.map(
+            tally, range(len(fits.lambdas)), self.problem.source.shape[0] * fits.coefs.values.size
+        )
+        return type(tallies[0]).join(tallies)
+
+    def _centre_classes(self, lambdas: Floats, coefs: Coefs) -> None:
+        """Adding the same to each class's unpenalized weight changes nothing, so they are reported with sum zero."""
+        free = np.append(True, self.problem.omega.weights[coefs.columns] == 0)
+        if self.problem.bounds is None:
+            free = free | ((lambdas == 0) & self.problem.omega.is_smooth)[:, None, None]
+        else:
+            free[1:] = False
+        coefs.values[...] -= free * coefs.values.mean(axis=1, keepdims=True)

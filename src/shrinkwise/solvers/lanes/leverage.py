@@ -1,0 +1,118 @@
+"""The hat matrix at a solution: its trace is the dof, and its diagonal gives approximate leave-one-out.
+
+Near a solution only the weights off their corners move. With H the loss's Hessian and P the penalty's over those,
+the hat matrix is Z(H + P)⁻¹ZᵀD, where D holds the rows' curvatures.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from shrinkwise.arrays import Floats, Indices
+from shrinkwise.designs.rows import Rows
+from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW
+from shrinkwise.problem.problem import Problem
+from shrinkwise.solvers.lanes.tables import Layout, Tables
+from shrinkwise.solvers.passes import design_for, predictor
+from shrinkwise.solvers.trace import gauss_quadrature
+
+LARGEST_EXACT = 5000  # moving weights
+
+
+@dataclass(frozen=True)
+class Moving:
+    """The weights that can move at one solution, among the slots j·outputs + c of its columns."""
+
+    columns: Indices  # the terms with a moving or nonzero weight
+    weights: Floats  # (outputs, 1 + columns), about the origin
+    slots: Indices
+    layout: Layout
+    strength: float
+
+    @staticmethod
+    def at(tables: Tables, strength: float, weights: Floats) -> "Moving":
+        """`weights` are (outputs, 1 + terms)."""
+        table = tables.all[0]
+        inside = (table[LOW] < weights) & (weights < table[HIGH]) & ((weights != 0) | (strength * table[L1] == 0))
+        used = (inside | (weights != 0)).any(axis=0)
+        used[0] = True
+        columns = np.flatnonzero(used)
+        layout = Layout(columns, len(weights), table[:, columns.repeat(len(weights))], np.zeros(0, np.int64))
+        return Moving(columns[1:] - 1, weights[:, columns], np.flatnonzero(inside[:, columns].T), layout, strength)
+
+    def penalty_hessian(self, groups: Indices | None) -> Floats:
+        table = self.layout.table[:, self.slots]
+        if groups is None:
+            return np.diag(self.strength * table[L2])
+        # For ‖u‖ with u = l1∘w: (I − uuᵀ/‖u‖²)/‖u‖, between the l1.
+        labels = groups[self.layout.columns].repeat(self.layout.outputs)[self.slots]
+        u = table[L1] * self.weights.T.ravel()[self.slots]
+        norms = np.sqrt(np.bincount(labels, u * u))[labels] + 1e-300
+        direction = u / norms
+        inner = (np.eye(len(u)) - np.outer(direction, direction)) * (labels[:, None] == labels)
+        return self.strength * inner * np.outer(table[L1] / norms * (norms > 1e-300), table[L1])
+
+    def inverse_root(self, hessian: Floats, groups: Indices | None) -> tuple[Floats, float]:
+        """B (rank, slots of all columns) with BᵀB = (H + P)⁻¹ on an independent set of the moving slots, and the dof."""
+        penalty = self.penalty_hessian(groups)
+        system = hessian[np.ix_(self.slots, self.slots)] + penalty
+        sizes = np.sqrt(system.diagonal()) + 1e-300
+        if not len(sizes):
+            return np.zeros((0, len(hessian))), 0.0
+        factor, order, rank, _ = lapack.dpstrf(system / sizes / sizes[:, None], tol=1e-12)
+        kept = order[:rank] - 1
+        inverse = np.triu(lapack.dtrtri(factor[:rank, :rank])[0]).T / sizes[kept]
+        root = np.zeros((rank, len(hessian)))
+        root[:, self.slots[kept]] = inverse
+        held = penalty[np.ix_(kept, kept)]
+        shrunk = (
+            np.square(inverse).sum(axis=0) @ held.diagonal() if groups is None else np.vdot(inverse @ held, inverse)
+        )
+        return root, rank - float(shrunk)
+
+    def estimated_dof(self, problem: Problem, rows: Rows) -> float:
+        """For more weights than can be factored. It leaves out what the free terms and the groups' shapes change."""
+        family, design = problem.family, design_for(problem, rows, self.columns)
+        ridge = np.zeros(self.weights.size)
+        ridge[self.slots] = self.strength * self.layout.table[L2, self.slots]
+        scale = (
+            np.divide(1, np.sqrt(ridge), out=np.zeros_like(ridge), where=ridge > 0)
+            .reshape(-1, len(self.weights))
+            .T[:, 1:]
+        )
+        if not scale.any():
+            return float(len(self.slots) - family.is_coupled)
+        mean = family.mean(predictor(design, self.weights, rows.offset))
+        variance = family.variance(mean) * rows.row_weights
+
+        def times(vectors: Floats) -> Floats:
+            eta = design.times((vectors.reshape(-1, *scale.shape) * scale).reshape(-1, scale.shape[1])).reshape(
+                -1, *mean.shape
+            )
+            if family.is_coupled:
+                eta -= (eta * mean).sum(axis=1, keepdims=True)
+            if problem.intercept:
+                eta -= (np.vecdot(eta, variance) / variance.sum(axis=1))[..., None]
+            return (
+                design.correlate((eta * variance).reshape(-1, mean.shape[1])).reshape(-1, *scale.shape) * scale
+            ).reshape(vectors.shape)
+
+        nodes, masses = gauss_quadrature(times, scale.size)
+        return float(len(self.slots) - np.count_nonzero(scale) - family.is_coupled + masses @ (nodes / (1 + nodes)))
+
+    def left_out_predictor(self, problem: Problem, rows: Rows, root: Floats) -> Floats:
+        """η (outputs, rows) after one Newton step away from each row: η − Q(I − DQ)⁻¹r, with Q = z(H + P)⁻¹zᵀ."""
+        family, design, outputs = problem.family, design_for(problem, rows, self.columns), len(self.weights)
+        eta = predictor(design, self.weights, rows.offset)
+        mean = family.mean(eta)
+        variance, residual = family.variance(mean) * rows.row_weights, (rows.y_by_output - mean) * rows.row_weights
+        images = predictor(design, root.reshape(len(root), -1, outputs).transpose(0, 2, 1), None)
+        if not family.is_coupled:
+            q = np.square(images).sum(axis=0)
+            return eta - q * residual / np.maximum(1 - variance * q, 1e-12)
+        q = images.transpose(2, 1, 0) @ images.transpose(2, 0, 1)
+        curvature = variance.T[:, :, None] * (np.eye(outputs) - mean.T[:, None, :])
+        return (
+            eta - (q @ np.linalg.solve((1 + 1e-12) * np.eye(outputs) - curvature @ q, residual.T[..., None]))[..., 0].T
+        )

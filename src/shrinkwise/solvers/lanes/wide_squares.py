@@ -1,0 +1,52 @@
+"""Squared error on a working set."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from shrinkwise.arrays import Floats
+from shrinkwise.kernels.certificate import squared_error_gaps
+from shrinkwise.problem.problem import Problem
+from shrinkwise.runtime.workers import Workers
+from shrinkwise.solvers.lanes.working_set import Attempt, Lane, WorkingSet
+
+
+class WideSquares(WorkingSet):
+    def __init__(self, problem: Problem, workers: Workers) -> None:
+        super().__init__(problem, workers)
+        mean, sd = self.y_spread.mean[:, 0], self.y_spread.sd[:, 0]
+        self.y_origin = float(mean[0] if sd[0] else self.rows.response[0, 0]) * problem.intercept
+        self._y = self.rows.response.T - self.y_origin
+        self._nulls = self.weights * (sd**2 + (not problem.intercept) * mean**2) / 2
+
+    def attempt(self, lanes: Sequence[Lane], batches: Sequence[Floats]) -> list[Attempt]:
+        return [self._attempt(lane, batch) for lane, batch in zip(lanes, batches, strict=True)]
+
+    def _attempt(self, lane: Lane, strengths: Floats) -> Attempt:
+        null, misfit = self._nulls[lane.at], self._y - lane.predictors(lane.w[None])
+        residual = misfit * lane.row_weights
+        # The loss may rise again when the batch starts above the last λ, and it is never above the null loss.
+        loss = min(float(np.vdot(misfit, residual)), null)
+        weights, decrements = lane.quadratic.minimize(
+            lane.hessian,
+            lane.terms,
+            lane.layout,
+            strengths,
+            lane.w,
+            lane.gradient(residual),
+            null,
+            self.problem.tol,
+            loss,
+        )
+        misfits = self._y - lane.predictors(weights)
+        residuals = misfits * lane.row_weights
+        return Attempt(weights, residuals, np.vecdot(misfits, residuals)[:, 0] / 2, decrements / (null or 1))
+
+    def complete_gaps(self, lane: Lane, attempt: Attempt, gradients: Floats, strengths: Floats) -> Floats:
+        layout, null = lane.layout, self._nulls[lane.at]
+        g = gradients[:, 0].take(layout.columns - 1, axis=1)
+        g[:, 0] = attempt.residuals[:, 0].sum(axis=1)
+        gaps = squared_error_gaps(
+            layout.table, layout.starts, strengths, attempt.weights, g, attempt.losses, np.sqrt(2 * null)
+        )
+        return attempt.gaps + gaps / (null or 1)

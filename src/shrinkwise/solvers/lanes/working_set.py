@@ -1,0 +1,208 @@
+"""Many columns, few of them active: solve on likely ones, and check the others for several λ and lanes in one product.
+
+Each lane keeps the solutions that pass the check, widens its working set by the columns that failed or are about to,
+and goes on from there.
+"""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from shrinkwise.arrays import Floats, Indices
+from shrinkwise.designs.rows import Rows
+from shrinkwise.kernels.certificate import HIGH, L1, LOW
+from shrinkwise.kernels.hessians import correlations, predictors
+from shrinkwise.kernels.screening import screen
+from shrinkwise.problem.problem import Problem
+from shrinkwise.runtime.workers import Workers
+from shrinkwise.solvers.lanes.columns import Columns, columns_of
+from shrinkwise.solvers.lanes.lane_solver import LanePath, LaneSolver
+from shrinkwise.solvers.lanes.quadratic import Quadratic
+from shrinkwise.solvers.lanes.tables import Layout, Tables, spread_over_outputs
+
+BATCH = 8
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A lane's solutions for a batch of λ, on its working set."""
+
+    weights: Floats  # (λ, slots)
+    residuals: Floats  # (λ, outputs, rows), times the rows' weights
+    losses: Floats
+    gaps: Floats  # over the null loss; `WorkingSet.complete_gaps` may add to them
+
+
+class Lane:
+    """One lane's working set, and its weights there."""
+
+    def __init__(self, at: int, tables: Tables, columns: Columns, row_weights: Floats, workers: Workers) -> None:
+        self.at, self.tables, self.columns, self.row_weights = at, tables, columns, row_weights
+        self.quadratic = Quadratic(workers)
+        table = tables.all[at]
+        self.can_move = table[LOW] < table[HIGH]
+        self.always = (self.can_move & (table[L1] == 0)) | (table[LOW] > 0) | (table[HIGH] < 0)
+        self.always[0] = True
+        self.up, self.down = tables.sensitivities(at)
+        self.scores = np.zeros(len(self.up))  # how near each column is to leaving zero
+        self.layout = tables.layout(at, np.flatnonzero(self.always))
+        self.w, self.terms = self.layout.resting(), self._terms()
+        self.variance = self.mean = row_weights[None]
+
+    def _terms(self) -> Indices:
+        return spread_over_outputs(self.columns.places(self.layout.columns), self.layout.outputs)
+
+    @property
+    def hessian(self) -> object:
+        return self.columns.hessian(self.variance, self.mean)
+
+    def choose(self, keep_all: bool) -> Indices:
+        """Take the active columns and the highest scores. Returns where each old slot has gone, or −1."""
+        old, chosen = self.layout, self.always.copy()
+        active = old.columns[self.w.reshape(-1, old.outputs).any(axis=1)]
+        chosen[old.columns if keep_all else active] = True
+        likely = np.flatnonzero((self.scores > 0.8) & ~chosen[1:])
+        most = 200 + 2 * len(active)
+        if len(likely) > most:
+            likely = likely[np.argpartition(self.scores[likely], -most)[-most:]]
+        chosen[likely + 1] = True
+        return self.use(self.tables.layout(self.at, self.tables.whole_groups(chosen)))
+
+    def use(self, layout: Layout) -> Indices:
+        slots = np.full(len(self.always) * layout.outputs, -1)
+        slots[layout.terms] = np.arange(len(layout.terms))
+        moved, w = slots[self.layout.terms], layout.resting()
+        w[moved[moved >= 0]] = self.w[moved >= 0]
+        self.quadratic.renumber(moved)
+        self.layout, self.w = layout, w
+        self.terms = self._terms()
+        return moved
+
+    def predictors(self, weights: Floats) -> Floats:
+        """Z·w as (k, outputs, rows)."""
+        eta = np.zeros((len(weights), self.layout.outputs * len(self.row_weights)))
+        predictors(self.hessian, self.terms, weights, eta)
+        return eta.reshape(len(weights), self.layout.outputs, -1)
+
+    def gradient(self, residual: Floats) -> Floats:
+        g = np.empty(len(self.w))
+        correlations(self.hessian, self.terms, residual.ravel(), g)
+        return g
+
+    def check(self, gradients: Floats, strengths: Floats) -> int:
+        """How many of the solutions with these gradients (λ, outputs, terms) hold outside the working set too."""
+        outside = np.ones(len(self.always))
+        outside[self.layout.columns] = 0
+        up, down = self.up, self.down
+        if self.tables.groups is not None:
+            gradients, up = self.tables.pressures(self.at, gradients)[:, None], np.ones(len(up))
+        return screen(gradients, up, down, outside[1:], strengths, float(len(strengths) > 3), self.scores)
+
+
+class WorkingSet(LaneSolver):
+    stride = 0.8
+
+    def __init__(self, problem: Problem, workers: Workers, variance: float = 1.0) -> None:
+        super().__init__(problem, workers)
+        assert isinstance(problem.source, Rows)
+        self.rows = rows = problem.source
+        spread = rows.spread(workers)
+        self.y_spread = rows.y_spread()
+        self.tables, self.weights = Tables(problem, spread, self.y_spread.sd[:, 0], variance), spread.weight
+        self.columns = columns_of(rows.centred if problem.intercept else rows.design)
+        self._lanes: dict[int, Lane] = {}
+
+    @abstractmethod
+    def attempt(self, lanes: Sequence[Lane], batches: Sequence[Floats]) -> list[Attempt]:
+        """Solve each lane's batch on its working set, starting from its `w` and leaving that at the end."""
+
+    def complete_gaps(self, lane: Lane, attempt: Attempt, gradients: Floats, strengths: Floats) -> Floats:
+        return attempt.gaps
+
+    def moved(self, lane: Lane, slots: Indices) -> None:
+        """The lane's working set has changed."""
+
+    def lane(self, at: int) -> Lane:
+        if at not in self._lanes:
+            self._lanes[at] = Lane(at, self.tables, self.columns, self.rows.lane_weights[at], self.workers)
+        return self._lanes[at]
+
+    def _gradients(self, attempts: Sequence[Attempt]) -> list[Floats]:
+        residuals = np.concatenate([attempt.residuals for attempt in attempts])
+        with self.workers.blas(np.inf if self.rows.design.stored > 2e6 else 0):
+            products = self.columns.correlate(residuals.reshape(-1, residuals.shape[-1]))
+        ends = np.cumsum([len(attempt.residuals) for attempt in attempts])[:-1]
+        return np.split(products.reshape(*residuals.shape[:2], -1), ends)
+
+    def _start(self, lanes: Sequence[Lane]) -> list[Floats]:
+        """Fit only the free terms, and return the gradients there."""
+        layouts = [lane.layout for lane in lanes]
+        for lane in lanes:
+            lane.layout = lane.layout.restricted(lane.layout.is_free)
+        attempts = self.attempt(lanes, [np.zeros(1)] * len(lanes))
+        for lane, layout in zip(lanes, layouts, strict=True):
+            lane.layout = layout
+        return [gradient[0] for gradient in self._gradients(attempts)]
+
+    @cached_property
+    def _teams(self) -> list[list[int]]:
+        """Lanes that share their products with the design. A sparse product gains nothing from more than one."""
+        lanes = len(self.weights)
+        count = lanes if self.rows.design.is_sparse else min(self.workers.threads, lanes)
+        return [list(range(team, lanes, count)) for team in range(count)]
+
+    @cached_property
+    def _null_gradients(self) -> dict[int, Floats]:
+        parts = self.workers.map(
+            lambda team: self._start([self.lane(at) for at in team]), self._teams, 20 * self.rows.design.stored
+        )
+        return {at: g for team, part in zip(self._teams, parts, strict=True) for at, g in zip(team, part, strict=True)}
+
+    def null_gradient(self) -> Floats:
+        return self._null_gradients[0]
+
+    def follow(self, strengths: Floats) -> list[LanePath]:
+        starts = self._null_gradients
+
+        def run(team: list[int]) -> dict[int, LanePath]:
+            lanes = [self.lane(at) for at in team]
+            for lane in lanes:
+                if not lane.w[lane.layout.table[L1] > 0].any():
+                    lane.scores = self.tables.pressures(lane.at, starts[lane.at]) / self._checked(strengths[:BATCH])[-1]
+            return self._follow_team(lanes, strengths)
+
+        paths = {at: path for part in self.workers.map(run, self._teams) for at, path in part.items()}
+        return [paths[at] for at in sorted(paths)]
+
+    def _checked(self, strengths: Floats) -> Floats:
+        """Gradients are known only to rounding, so no smaller strength can be told from zero."""
+        return np.maximum(strengths, 1e-13 * self.top_strength + 1e-300)
+
+    def _follow_team(self, lanes: list[Lane], strengths: Floats) -> dict[int, LanePath]:
+        kept: dict[int, list[LanePath]] = {lane.at: [] for lane in lanes}
+        done, stuck = dict.fromkeys(kept, 0), dict.fromkeys(kept, False)
+        while lanes := [lane for lane in lanes if done[lane.at] < len(strengths)]:
+            for lane in lanes:
+                self.moved(lane, lane.choose(keep_all=stuck[lane.at]))
+            batches = [strengths[done[lane.at] :][:BATCH] for lane in lanes]
+            attempts = self.attempt(lanes, batches)
+            for lane, batch, attempt, gradients in zip(
+                lanes, batches, attempts, self._gradients(attempts), strict=True
+            ):
+                held = lane.check(gradients, self._checked(batch))
+                gaps, layout = self.complete_gaps(lane, attempt, gradients, batch), lane.layout
+                kept[lane.at].append(
+                    LanePath(np.sort(layout.columns), layout.by_column(attempt.weights), attempt.losses, gaps)[:held]
+                )
+                done[lane.at] += held
+                stuck[lane.at] = held == 0
+                if held < len(batch):
+                    self.rewind(lane, attempt.weights[held])
+                self.workers.tick(held)
+        return {at: LanePath.join(parts) for at, parts in kept.items()}
+
+    def rewind(self, lane: Lane, weights: Floats) -> None:
+        lane.w = weights.copy()

@@ -1,0 +1,82 @@
+"""Sums over the rows that a Newton step needs. Weights are (outputs, 1 + columns), about the problem's origin."""
+
+import numpy as np
+
+from shrinkwise.arrays import Floats, Indices
+from shrinkwise.designs.rows import Rows
+from shrinkwise.designs.storage import Design
+from shrinkwise.problem.families.family import Family
+from shrinkwise.problem.problem import Problem
+from shrinkwise.runtime.workers import Workers
+
+
+def design_for(problem: Problem, rows: Rows, columns: Indices | None = None) -> Design:
+    design = rows.centred if problem.intercept else rows.design
+    return design if columns is None or len(columns) == design.shape[1] else design.columns(columns)
+
+
+def predictor(design: Design, weights: Floats, offset: Floats | None) -> Floats:
+    """η (…, outputs, rows)."""
+    eta = design.times(weights.reshape(-1, weights.shape[-1])[:, 1:]).reshape(*weights.shape[:-1], -1)
+    eta += weights[..., :1]
+    return eta if offset is None else np.add(eta, offset.T, out=eta)
+
+
+def row_terms(family: Family, y: Floats, eta: Floats, row_weights: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """For η (lanes, outputs, rows) and weights (lanes, rows): each lane's loss and χ², the residuals, and the means."""
+    losses, mean = family.loss_and_mean(y, eta)
+    misfit = y - mean
+    residuals = misfit * row_weights[:, None]
+    misfit /= family.variance(mean) + 1e-300
+    return np.vecdot(losses[:, 0], row_weights), np.vecdot(misfit, residuals).sum(axis=1), residuals, mean
+
+
+def gradients(problem: Problem, weights: Floats, lanes: Indices, workers: Workers) -> tuple[Floats, Floats, Floats]:
+    """For weights (lanes, outputs, 1 + terms): the losses, the χ², and minus the gradients in the same shape."""
+
+    def sums(rows: Rows) -> tuple[Floats, Floats, Floats]:
+        design = design_for(problem, rows)
+        with np.errstate(over="ignore"):
+            loss, pearson, residuals, _ = row_terms(
+                problem.family, rows.y_by_output, predictor(design, weights, rows.offset), rows.lane_weights[lanes]
+            )
+        g = np.empty_like(weights)
+        g[..., 0] = residuals.sum(axis=-1)
+        g[..., 1:] = design.correlate(residuals.reshape(-1, residuals.shape[-1])).reshape(*g.shape[:2], -1)
+        return loss, pearson, g
+
+    return problem.source.reduce(sums, workers, 4 * weights[..., 0].size)
+
+
+def hessian(problem: Problem, weights: Floats, columns: Indices, lane: int, workers: Workers) -> Floats:
+    """The loss's Hessian over the intercept and these columns, outside which the weights are zero.
+
+    Its rows are terms j·outputs + c. Squared error counts half, as in the kernels.
+    """
+    family, (outputs, width) = problem.family, weights.shape
+
+    def sums(rows: Rows) -> Floats:
+        design = design_for(problem, rows, columns)
+        mean = family.mean(predictor(design, weights, rows.offset))
+        variance = family.variance(mean) * rows.lane_weights[lane]
+        if not family.is_coupled:
+            return _weighted_gram(design, variance[0])
+        # The blocks of each row sum to zero, which gives the diagonal ones.
+        blocks = np.zeros((width, outputs, width, outputs))
+        for c in range(outputs):
+            for other in range(c):
+                gram = _weighted_gram(design, variance[c] * mean[other])
+                blocks[:, c, :, other] = blocks[:, other, :, c] = -gram
+                blocks[:, c, :, c] += gram
+                blocks[:, other, :, other] += gram
+        return blocks.reshape(width * outputs, -1)
+
+    return problem.source.reduce(sums, workers, width * outputs**2)
+
+
+def _weighted_gram(design: Design, row_weights: Floats) -> Floats:
+    roots = np.sqrt(row_weights)
+    gram = np.empty((1 + design.shape[1],) * 2)
+    gram[1:, 1:], gram[:1, 1:] = design.products(slice(None), roots, roots[None])
+    gram[1:, 0], gram[0, 0] = gram[0, 1:], row_weights.sum()
+    return gram

@@ -1,0 +1,127 @@
+"""Weight decay for a sparse design whose two sides are both too large to factor.
+
+The systems (Z̃ᵀZ̃ + λI)u = Z̃ᵀy share one Krylov space, so conjugate gradients on the smallest λ carry all the others
+along for two products with Z in each step.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import eigh_tridiagonal
+from scipy.linalg.blas import daxpy
+
+from shrinkwise.arrays import Floats
+from shrinkwise.designs.rows import Rows
+from shrinkwise.designs.storage import spans
+from shrinkwise.solvers.ridge.spectral import span_of
+from shrinkwise.solvers.ridge.wide import RowSpace
+from shrinkwise.solvers.solver import Coefs, Fits, Solved, Solver, Span
+from shrinkwise.solvers.trace import ESTIMATE_NOTE, gauss_quadrature
+
+MOST_STEPS = 20_000
+
+
+class Conjugate(Solver):
+    def _space(self, lane: int) -> tuple[RowSpace, Floats]:
+        assert isinstance(self.problem.source, Rows)
+        rows = self.problem.source.lane(lane)
+        spread = rows.spread(self.workers)
+        return RowSpace.of(
+            self.problem, rows, self.problem.scales(spread)[0], self.problem.usable(spread)[0]
+        ), spread.sd[0]
+
+    @cached_property
+    def _whole(self) -> tuple[RowSpace, Floats]:
+        return self._space(0)
+
+    @cached_property
+    def _quadrature(self) -> tuple[Floats, Floats]:
+        """Nodes s² and masses, such that Σ mass·f(node) estimates the sum of f over the spectrum."""
+        space = self._whole[0]
+        self.notes.append(ESTIMATE_NOTE)
+        if space.design.shape[0] <= space.design.shape[1]:
+            return gauss_quadrature(
+                lambda v: space.fitted(space.held_coordinates(space.project(v))), space.design.shape[0]
+            )
+        return gauss_quadrature(lambda v: space.held_coordinates(space.fitted(v)), space.design.shape[1])
+
+    @property
+    def weight(self) -> float:
+        return float(np.square(self._whole[0].root_weights).sum())
+
+    @property
+    def sds(self) -> Floats:
+        return self._whole[1]
+
+    def span(self) -> Span:
+        nodes = self._quadrature[0]
+        return span_of(np.clip(nodes, 1e-2 * np.median(nodes), None))
+
+    def solve(self, lambdas: Floats) -> Solved:
+        space = self._whole[0]
+        coordinates, gaps = self._coordinates(space, lambdas)
+        residuals = space.project(space.target) - space.fitted(coordinates)
+        nodes, masses = self._quadrature
+        dof = space.free_left.shape[1] + (nodes / (nodes + lambdas[:, None])) @ masses
+        measures = (np.vecdot(residuals, residuals) / self.weight, np.vecdot(coordinates, coordinates), dof, gaps)
+        return Solved(
+            Fits(lambdas, _coefs(space, coordinates), *(measure[:, None] for measure in measures)), self._folds(lambdas)
+        )
+
+    def _folds(self, lambdas: Floats) -> Iterator[Coefs]:
+        def fit(lane: int) -> Coefs:
+            space = self._space(lane)[0]
+            return _coefs(space, self._coordinates(space, lambdas)[0])
+
+        for span in spans(self.problem.source.fold_count, self.workers.threads):
+            yield from self.workers.map(fit, range(span.start + 1, span.stop + 1))
+
+    def _coordinates(self, space: RowSpace, lambdas: Floats) -> tuple[Floats, Floats]:
+        """u (λ, terms) and its gaps."""
+        null = float(space.null[0]) or 1.0
+        misfit = space.project(space.target)
+        residual = space.held_coordinates(misfit)
+        solutions, directions = np.zeros((len(lambdas), residual.shape[1])), np.repeat(residual, len(lambdas), axis=0)
+        direction, size = residual.copy(), float(np.vdot(residual, residual))
+        shifts, gaps = lambdas - lambdas[-1], np.zeros(len(lambdas))
+        # System i's residual is zeta[i] times the seed's.
+        zeta, zeta_before = np.ones(len(lambdas)), np.ones(len(lambdas))
+        step_before, growth = 1.0, 0.0
+        diagonal, beside, least = [], [], 0.0
+        live = np.arange(len(lambdas) if size else 0)
+        self.workers.progress.stage("Conjugate gradients")
+        for count in range(MOST_STEPS):
+            if not len(live):
+                break
+            fitted = space.fitted(direction)
+            step = size / (np.vdot(fitted, fitted) + lambdas[-1] * np.vdot(direction, direction))
+            residual -= step * (space.held_coordinates(fitted) + lambdas[-1] * direction)
+            now, before = zeta[live], zeta_before[live]
+            ratio = (
+                before
+                * step_before
+                / (step * growth * (before - now) + before * step_before * (1 + shifts[live] * step))
+            )
+            zeta_before[live], zeta[live] = now, now * ratio
+            diagonal.append(1 / step + growth / step_before)
+            new_size = float(np.vdot(residual, residual))
+            step_before, growth, size = step, new_size / size, new_size
+            beside.append(np.sqrt(growth) / step)
+            direction = residual + growth * direction
+            for system, change in zip(live, ratio, strict=True):
+                daxpy(directions[system], solutions[system], a=step * change)
+                directions[system] *= growth * change**2
+                daxpy(residual[0], directions[system], a=zeta[system])
+            # The gap is at most ‖gradient‖²/λ. At λ = 0 the least Ritz value stands in for the least curvature.
+            if lambdas[-1] == 0 and count % 10 == 0:
+                least = eigh_tridiagonal(diagonal, beside[:-1], eigvals_only=True, select="i", select_range=(0, 0))[0]
+            gaps[live] = zeta[live] ** 2 * size / np.where(lambdas > 0, lambdas, max(least / 100, 1e-300))[live] / null
+            live = live[gaps[live] > 1e-3 * self.problem.tol]
+            self.workers.tick()
+        return solutions, gaps
+
+
+def _coefs(space: RowSpace, coordinates: Floats) -> Coefs:
+    weights = space.weights(space.target @ space.free_left, coordinates)
+    return Coefs.about(space.origin, space.y_origin, np.arange(coordinates.shape[1]), weights[:, None])
