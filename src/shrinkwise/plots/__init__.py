@@ -1,0 +1,1 @@
+"""Pictures of models and paths, as Matplotlib figures and as HTML."""
