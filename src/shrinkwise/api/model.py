@@ -1,16 +1,24 @@
 """A fitted model."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from numbers import Real
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shrinkwise.api.recipe import Recipe
-from shrinkwise.api.results import Path, ReadOnly, Validation, linear_predictor
+from shrinkwise.api.recipe import Recipe, lazily
+from shrinkwise.api.results import Path, ReadOnly, Validation
 from shrinkwise.arrays import Floats
 from shrinkwise.errors import InputError
 from shrinkwise.solvers.solver import Coefs
+from shrinkwise.tables.detect import is_dask
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from shrinkwise.api.intervals import Calibration
 
 
 @dataclass(frozen=True)
@@ -73,6 +81,7 @@ class Model(ReadOnly):
     sds: Floats  # of each term in training, which says how much a weight matters
     polished_powers: Floats | None = None
     sample: Sample | None = None
+    calibration: "Calibration | None" = None
 
     @property
     def terms(self) -> list[str]:
@@ -94,25 +103,53 @@ class Model(ReadOnly):
         return coefs.nonzero() if np.count_nonzero(self.coef) < self.coef.size / 10 else coefs
 
     def _eta(self, X: Any, offset: Any) -> Floats:
-        return linear_predictor(self.recipe, self._coefs, X, offset)[0]
+        return self.recipe.read(X, offset, len(self._coefs.values[0])).predictor(self._coefs)[0]
 
     def predict(self, X: Any, *, offset: Any = None) -> Any:
         """The predicted mean, or class label, of each row.
 
         A table's columns are matched by name. A model with an offset needs `offset`, unless X has that column.
+        A Dask collection gives a Dask array, and nothing is computed yet.
         """
+        if is_dask(X):
+            return lazily(self.predict, X, offset)
         return self.recipe.predictions(self._eta(X, offset))
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """(rows, classes): the probability of each of `classes`."""
         if self.recipe.classes is None:
             raise InputError(f"predict_proba needs classes, but this model's family is {self.family}. Use predict.")
+        if is_dask(X):
+            return lazily(self.predict_proba, X, offset)
         return self.recipe.mean(self._eta(X, offset))
 
     def predict_link(self, X: Any, *, offset: Any = None) -> Floats:
         """The linear predictor of each row: the log odds for classes, and the log of the mean for counts."""
+        if is_dask(X):
+            return lazily(self.predict_link, X, offset)
         eta = self._eta(X, offset)
         return eta.T if self.recipe.is_2d else eta[0]
+
+    def predict_interval(self, X: Any, level: float = 0.9, *, offset: Any = None) -> tuple[Floats, Floats]:
+        """(low, high): limits that hold a new row's target with probability `level`. For gaussian models.
+
+        They are calibrated on held-out residuals, and widen where the fit extrapolates.
+        """
+        if self.family != "gaussian":
+            mend = "predict" if self.classes is None else "predict_proba"
+            raise InputError(f"Prediction intervals need a gaussian model, but this one is {self.family}. Use {mend}.")
+        if not (isinstance(level, Real) and 0 < level < 1):
+            raise InputError(f"An interval's level must lie between 0 and 1, such as 0.9, not {level!r}.")
+        if self.calibration is None:
+            raise InputError(
+                "This model has no held-out residuals to calibrate an interval on. Fit it again with cv=10."
+            )
+        if is_dask(X):
+            raise InputError("predict_interval takes rows in memory. Compute X first, or call it on each partition.")
+        rows = self.recipe.read(X, offset, len(self._coefs.values[0]))
+        mean = self.recipe.mean(rows.predictor(self._coefs)[0])
+        half = self.calibration.half_widths(rows.terms, float(level)).reshape(mean.shape)
+        return mean - half, mean + half
 
     def power_coefs(self) -> Floats:
         """A polynomial in one variable as the coefficients of 1, x, x², ..."""
@@ -125,6 +162,29 @@ class Model(ReadOnly):
                 f"power_coefs needs a polynomial in one variable, but this model has {self.recipe.columns} columns."
             )
         return np.insert(self.coef, 0, self.intercept, axis=-1)
+
+    def summary(self) -> str:
+        """The fit, its largest weights and its notes, as aligned text."""
+        from shrinkwise.api.summary import summarize
+
+        return summarize(self)
+
+    def plot(self) -> "Figure":
+        """The validation curve, the path of the weights, and the fit beside the data."""
+        from shrinkwise.plots.model import plot_model
+
+        return plot_model(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, whole or not at all. It holds no training rows; `load` reads it."""
+        from shrinkwise.api.model_file import save
+
+        save(self, path)
+
+    def _repr_html_(self) -> str:
+        from shrinkwise.plots.html import model_html
+
+        return model_html(self)
 
     def __repr__(self) -> str:
         lam = f"λ = {self.lam:.4g}" if np.ndim(self.lam) == 0 else f"{len(self.lam)} targets"

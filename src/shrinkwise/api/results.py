@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from shrinkwise.api.recipe import Recipe
 from shrinkwise.arrays import Floats
-from shrinkwise.designs.storage import design_of
 from shrinkwise.solvers.solver import Coefs
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 DENSE_PATH_ENTRIES = 1_000_000
 
@@ -22,12 +24,9 @@ class ReadOnly:
             if isinstance(value := getattr(self, field.name), np.ndarray):
                 value.flags.writeable = False
 
-
-def linear_predictor(recipe: Recipe, coefs: Coefs, X: Any, offset: Any) -> Floats:
-    """η (λ, outputs, rows) for new input."""
-    columns = recipe.columns_of(X)
-    terms = columns if recipe.expansion is None else recipe.expansion.transform(columns, warn=True)
-    return coefs.predictor(design_of(terms), recipe.offset_of(X, offset, terms.shape[0], coefs.values.shape[1]))
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle leaves out what is cached, and comes back frozen."""
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,7 +113,14 @@ class Path(ReadOnly):
 
     def predict(self, X: Any, *, offset: Any = None) -> Any:
         """Predictions with a row for each λ: (λ, rows), or (λ, rows, targets)."""
-        return self.recipe.predictions(linear_predictor(self.recipe, self.solutions, X, offset))
+        rows = self.recipe.read(X, offset, self.solutions.values.shape[1])
+        return self.recipe.predictions(rows.predictor(self.solutions))
+
+    def plot(self) -> "Figure":
+        """Each weight against λ."""
+        from shrinkwise.plots.model import plot_path
+
+        return plot_path(self)
 
     def __repr__(self) -> str:
         return (

@@ -30,3 +30,7 @@ def is_table(value: Any) -> bool:
     if isinstance(value, ndarray):
         return False
     return isinstance(value, str | os.PathLike | io.IOBase) or library_of(value) is not None
+
+
+def is_dask(value: Any) -> bool:
+    return type(value).__module__.startswith("dask")

@@ -12,10 +12,11 @@ from shrinkwise.tables.cells import MARKS, loose
 from shrinkwise.tables.columns import column_sums, read_labels, read_values, refuse_infinite, take
 from shrinkwise.tables.encoding import NUMBERS, Encoding, Levels, Reading
 from shrinkwise.tables.pieces import Piece, counted, listing
+from shrinkwise.tables.roles import require_filled
 from shrinkwise.tables.sources import batches, load
 from shrinkwise.tables.tally import tally
 
-__all__ = ["batches", "encode", "encode_apart", "load", "read_column"]
+__all__ = ["batches", "encode", "encode_apart", "load", "read_column", "read_offset", "with_average_levels"]
 
 # A matrix is sparse if it has more cells than this and at most a fifth of them can be nonzero.
 DENSE_CELLS = 10_000_000
@@ -161,3 +162,12 @@ def read_column(table: Any, name: str, *, numeric: bool) -> np.ndarray:
         labels = (values == 1).astype(object)
         labels[np.isnan(values)] = None
     return labels
+
+
+def read_offset(table: Any, name: str) -> Floats:
+    """An offset column, which can have no gaps."""
+    piece = load(table)
+    position, values = piece.find(name), read_column(piece, name, numeric=True)
+    require_filled(np.isnan(values), piece, position, "offset", None)
+    refuse_infinite(values[:, None], piece, [position], None)
+    return values
