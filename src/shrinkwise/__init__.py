@@ -8,8 +8,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from shrinkwise.api.comparing import Assessment, Comparison, assess, compare
     from shrinkwise.api.fitting import fit, path
     from shrinkwise.api.model import Model
+    from shrinkwise.api.model_file import load
+    from shrinkwise.api.moments import Moments
     from shrinkwise.api.results import Path, Validation
     from shrinkwise.bases.specs import Legendre, Monomial, Orthonormal, Spline
     from shrinkwise.errors import ConvergenceWarning, ExtrapolationWarning, InputError
@@ -20,8 +23,11 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that `import shrinkwise` and `shrinkwise --help` stay instant.
 _HOMES = {
+    "api.comparing": ["Assessment", "Comparison", "assess", "compare"],
     "api.fitting": ["fit", "path"],
     "api.model": ["Model"],
+    "api.model_file": ["load"],
+    "api.moments": ["Moments"],
     "api.results": ["Path", "Validation"],
     "bases.specs": ["Legendre", "Monomial", "Orthonormal", "Spline"],
     "errors": ["ConvergenceWarning", "ExtrapolationWarning", "InputError"],
@@ -33,6 +39,8 @@ __all__ = [
     "L0",
     "L1",
     "L2",
+    "Assessment",
+    "Comparison",
     "ConvergenceWarning",
     "ElasticNet",
     "ExtrapolationWarning",
@@ -40,6 +48,7 @@ __all__ = [
     "InputError",
     "Legendre",
     "Model",
+    "Moments",
     "Monomial",
     "Orthonormal",
     "Path",
@@ -48,7 +57,10 @@ __all__ = [
     "Symmetry",
     "TableFile",
     "Validation",
+    "assess",
+    "compare",
     "fit",
+    "load",
     "path",
 ]
 

@@ -241,3 +241,23 @@ def predictors(hessian: Hessian, terms: Indices, weights: Floats, out: Floats) -
 def correlations(hessian: Hessian, terms: Indices, residual: Floats, out: Floats) -> None:
     """out = these terms of Zᵀ·residual."""
     read(hessian, terms, len(terms), residual, out)
+
+
+@kernel
+def hessian_block(hessian: Hessian, terms: Indices) -> Floats:
+    block, image = np.empty((len(terms), len(terms))), np.empty(image_length(hessian))
+    for i in range(len(terms)):
+        entries(hessian, terms[i:], terms, i + 1, image, block[i])
+        for j in range(i):
+            block[j, i] = block[i, j]
+    return block
+
+
+@kernel
+def subtract_product(hessian: Hessian, moved: Indices, steps: Floats, terms: Indices, g: Floats) -> None:
+    """g −= H[terms, moved]·steps."""
+    image, product = np.empty(image_length(hessian)), np.empty(len(terms))
+    image_of(hessian, moved, steps, len(moved), image)
+    read(hessian, terms, len(terms), image, product)
+    for i in range(len(terms)):
+        g[i] -= product[i]

@@ -44,6 +44,7 @@ class Outcome:
     fold_gap: float = 0.0
     unscored: list[int] = field(default_factory=list)
     mix: float | None = None  # the penalized fit's share of a relaxed one
+    solver: Any = field(default=None, kw_only=True)  # of the chosen fits
 
 
 def best_rows(curve: Curve, sign: float) -> tuple[Indices, Indices]:
@@ -119,7 +120,8 @@ class Validator:
 
     def outcome(self, path: Fits, chosen: list[Fits], curve: Curve, rows: Indices) -> Outcome:
         gap, unscored = (self.folds.largest_gap, sorted(self.folds.unscored)) if self.folds else (0.0, [])
-        return Outcome(path, chosen, self.solver.weight, self.solver.sds, self.solver.notes, curve, rows, gap, unscored)
+        solver = self.solver
+        return Outcome(path, chosen, solver.weight, solver.sds, solver.notes, curve, rows, gap, unscored, solver=solver)
 
 
 def _over_a_growing_grid(validator: Validator, sign: float) -> tuple[Fits, Curve]:
@@ -172,7 +174,7 @@ def _under_control(problem: Problem, plan: Plan, workers: Workers) -> Outcome:
     grid, rows = np.unique([-fit.lambdas[0] for fit in chosen], return_inverse=True)
     if plan.method is None:
         path = path if path.e_in.shape[1] == problem.targets else solver.solve(np.abs(grid)).fits
-        return Outcome(path, chosen, solver.weight, solver.sds, solver.notes)
+        return Outcome(path, chosen, solver.weight, solver.sds, solver.notes, solver=solver)
     validator = Validator(problem, plan, workers)
     path, curve = validator.at(np.abs(grid))
     if plan.relax:
@@ -194,7 +196,8 @@ def _subset_of_size(problem: Problem, plan: Plan, workers: Workers) -> Outcome:
     solve = _sizes(replace(plan, control=("budget", np.array([size]))), only_largest=True)
     validator = Validator(problem, plan, workers)
     if plan.method is None:
-        fit = solve(validator.solver).fits
-        return Outcome(fit, [fit], validator.solver.weight, validator.solver.sds, validator.solver.notes)
+        solver = validator.solver
+        fit = solve(solver).fits
+        return Outcome(fit, [fit], solver.weight, solver.sds, solver.notes, solver=solver)
     fit, curve = validator.run(solve)
     return validator.outcome(fit, [fit], curve, np.zeros(1, dtype=np.int64))

@@ -107,6 +107,16 @@ def leave_one_out(
     return sum(tallies[1:], tallies[0])
 
 
+def left_out_residuals(spectrum: Spectrum, rows: Rows, lambdas: Floats) -> Floats:
+    """(rows, targets), each target at its own λ. NaN for a row that alone determines a free term."""
+    piece, inverse = _Piece.of(spectrum, rows), 1 / (spectrum.squares + lambdas[:, None])
+    inside = piece.slack < 1e4 * spectrum.noise
+    factor = np.where(inside, 1.0, lambdas[:, None])
+    residuals = piece.outside * ~inside + factor * ((inverse * spectrum.projections) @ piece.left)
+    slack = (piece.slack * ~inside + factor * (inverse @ piece.left_squared)) * np.sqrt(rows.row_weights)
+    return (residuals / np.where(inside & (piece.left_squared.sum(axis=0) < spectrum.noise), np.nan, slack)).T
+
+
 def _recompute_outside(
     spectrum: Spectrum, source: Source, pieces: list[_Piece], doubtful: float, workers: Workers
 ) -> None:

@@ -11,7 +11,7 @@ from shrinkwise.designs.storage import spans
 from shrinkwise.designs.sums import Scatter
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
-from shrinkwise.solvers.ridge.leave_one_out import leave_one_out
+from shrinkwise.solvers.ridge.leave_one_out import leave_one_out, left_out_residuals
 from shrinkwise.solvers.ridge.spectrum import Spectrum
 from shrinkwise.solvers.ridge.tall import from_gram, from_root
 from shrinkwise.solvers.ridge.wide import from_kernel
@@ -117,6 +117,10 @@ class Spectral(Solver):
             yield from workers.map(fit, range(span.start + 1, span.stop + 1), 10 * min(source.shape) ** 3)
             workers.progress.stage("Fitting folds", source.fold_count)
             workers.tick(span.stop)
+
+    def left_out_residuals(self, lambdas: Floats) -> Floats:
+        assert isinstance(self.problem.source, Rows)
+        return left_out_residuals(self.spectrum, self.problem.source, lambdas)
 
     def leave_one_out(self, fits: Fits, score: Scorer) -> Any:
         def refit(row: Rows) -> Floats:
