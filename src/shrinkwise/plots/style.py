@@ -4,6 +4,7 @@ from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
 from shrinkwise.plots.text import shortened
 
@@ -61,3 +62,23 @@ def plain(text: object, longest: int = 32) -> str:
     drawn = shortened(text, longest).replace("$", r"\$")
     # A legend skips a label that starts with an underscore.
     return "\N{ZERO WIDTH SPACE}" + drawn if drawn.startswith("_") else drawn
+
+
+def label(axes: Any, title: str, x: str, y: str) -> None:
+    axes.set_title(title, fontsize=11, fontweight="bold", color=INK)
+    axes.set(xlabel=x, ylabel=y)
+
+
+def legend(axes: Any, place: str = "best") -> None:
+    """A small legend, if anything has a label."""
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(loc=place, fontsize=8.5, labelcolor=INK, facecolor="white", edgecolor="none", framealpha=0.85)
+
+
+def plain_ticks(*axis: Any, most: int = 6) -> None:
+    """Whole values on each tick, and a common power of ten only for the very large and the very small."""
+    for each in axis:
+        formatter = ScalarFormatter(useOffset=False, useMathText=True)
+        formatter.set_powerlimits((-4, 7))
+        each.set_major_formatter(formatter)
+        each.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10]))

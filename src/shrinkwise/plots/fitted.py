@@ -1,0 +1,130 @@
+"""The panels about the chosen fit: its weights, its curve, and how it meets the training rows."""
+
+from typing import Any
+
+import numpy as np
+
+from shrinkwise.arrays import Floats
+from shrinkwise.errors import InputError
+from shrinkwise.plots.curves import term_label
+from shrinkwise.plots.style import BLUE, GREY, INK, ORANGE, PALETTE, label, legend, plain, plain_ticks
+from shrinkwise.plots.targets import Target
+from shrinkwise.problem.families import FAMILIES
+
+MOST_BARS, CURVE_POINTS, MOST_BINS = 12, 400, 10
+UNITS = {"date": " (days since 1970)", "time": " (hours since midnight)"}
+
+
+def draw_weights(axes: Any, target: Target) -> None:
+    weights = target.weights(MOST_BARS)
+    effects = [weight.effect for weight in weights]
+    axes.barh(range(len(weights)), effects, height=0.7, color=[BLUE if effect > 0 else ORANGE for effect in effects])
+    axes.set_yticks(range(len(weights)), [term_label(weight.term, weight.label) for weight in weights], fontsize=9)
+    axes.set_ylim(max(len(weights), 4) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.grid(False, axis="y")
+    axes.spines["left"].set_visible(False)
+    if weights:
+        axes.axvline(0, color=GREY, linewidth=0.8)
+        plain_ticks(axes.xaxis, most=4)
+    else:
+        axes.set_xticks([])
+        axes.text(0.5, 0.5, "Every weight is zero.", transform=axes.transAxes, ha="center", color=INK)
+    label(axes, "Largest weights", "weight × sd of its term", "")
+
+
+def domain_of(model: Any) -> tuple[float, float] | None:
+    """The range over which a model of one variable is drawn: that of its rows, or else that of its basis."""
+    recipe, sample = model.recipe, model.sample
+    if recipe.columns != 1:
+        return None
+    ends = [] if sample is None or sample.x is None else [sample.x.min(), sample.x.max()]
+    if not ends and recipe.expansion is not None and not recipe.offset:
+        from shrinkwise.bases.blocks import axes_of
+
+        ends = [end for block in recipe.expansion.blocks for axis in axes_of(block) for end in (axis.low, axis.high)]
+    return (min(ends), max(ends)) if ends else None
+
+
+def _curve(target: Target) -> tuple[Floats, Floats] | None:
+    """x, and the fitted means (points, outputs) there. None where the fit is not a function of x alone."""
+    recipe, domain = target.owner.recipe, domain_of(target.owner)
+    if recipe.offset or domain is None:
+        return None
+    x = np.linspace(*domain, CURVE_POINTS)[:, None]
+    try:
+        terms = x if recipe.expansion is None else recipe.expansion.transform(x, warn=False)
+    except InputError:  # a user's function need not be defined between the rows
+        return None
+    return x[:, 0], FAMILIES[recipe.family].mean((terms @ target.coef.T + target.intercept).T).T
+
+
+def draw_curve(axes: Any, target: Target) -> None:
+    recipe, sample, labels, curve = target.owner.recipe, target.owner.sample, target.labels, _curve(target)
+    x, means = curve or (sample.x, sample.mean[:, target.outputs])
+    for output, mean in enumerate(means.T[: len(PALETTE)]):
+        color, name = (PALETTE[output], plain(labels[output], 20)) if labels else (ORANGE, "fit")
+        axes.plot(x, mean, "-" if curve else "x", color=color, linewidth=2, markersize=4, zorder=3, label=name)
+        if labels and sample is not None:
+            rows = sample.x[sample.y[:, output] == 1]
+            axes.plot(rows, np.full(len(rows), -0.04 * (1 + output)), "|", color=color, alpha=0.5, markersize=5)
+    if sample is not None and not labels:
+        y = sample.y[:, target.index]
+        _dots(axes, sample.x, y, "training rows")
+        if reach := np.ptp(y):  # a polynomial can swing far away between the rows
+            low, high = axes.get_ylim()
+            axes.set_ylim(max(low, y.min() - reach), min(high, y.max() + reach))
+    encoding, height = recipe.encoding, plain(target.name)
+    if recipe.classes is not None:
+        height = "probability" if labels else f"probability of {plain(recipe.classes[1], 24)}"
+    name = "x" if encoding is None else plain(encoding.terms[0], 40)
+    if encoding is not None and encoding.readings:
+        name += UNITS.get(encoding.readings[encoding.columns[0]].kind, "")
+    label(axes, "The fit" + _first_of(labels), name, height)
+    plain_ticks(axes.xaxis, axes.yaxis)
+    legend(axes)
+
+
+def draw_residuals(axes: Any, target: Target) -> None:
+    model = target.owner
+    y, mean = model.sample.y[:, target.index], model.sample.mean[:, target.index]
+    residuals, name = y - mean, "actual − predicted"
+    if model.family == "poisson":
+        residuals, name = residuals / np.sqrt(np.maximum(mean, 1e-300)), "(actual − predicted) / √predicted"
+    _dots(axes, mean, residuals)
+    axes.axhline(0, color=INK, linewidth=1)
+    label(axes, "Residuals", f"predicted {plain(target.name)}", name)
+    plain_ticks(axes.xaxis, axes.yaxis, most=5)
+
+
+def draw_calibration(axes: Any, target: Target) -> None:
+    model, labels = target.owner, target.labels
+    axes.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
+    for output, (y, mean) in enumerate(zip(model.sample.y.T[: len(PALETTE)], model.sample.mean.T, strict=False)):
+        predicted, observed, counts = calibration(y, mean)
+        color, name = PALETTE[output], plain(labels[output], 20) if labels else None
+        axes.plot(predicted, observed, color=color, linewidth=1.3, label=name)
+        axes.scatter(predicted, observed, s=10 + 110 * np.sqrt(counts / len(y)), color=color, linewidths=0, zorder=3)
+    axes.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
+    which = "" if labels else f" of {plain(model.recipe.classes[1], 24)}"
+    label(axes, "Calibration" + _first_of(labels), f"predicted probability{which}", "observed share")
+    legend(axes)
+
+
+def calibration(y: Floats, mean: Floats) -> tuple[Floats, Floats, Floats]:
+    """For each filled bin of like probabilities: their mean, the share of ones, and the number of rows."""
+    count = int(np.clip(len(y) // 40, 4, MOST_BINS))
+    bins = np.minimum((mean * count).astype(int), count - 1)
+    counts = np.bincount(bins)
+    filled = counts > 0
+    predicted, observed = (np.bincount(bins, values)[filled] / counts[filled] for values in (mean, y))
+    return predicted, observed, counts[filled]
+
+
+def _first_of(labels: list[str] | None) -> str:
+    return f" (first {len(PALETTE)} of {len(labels)} classes)" if labels and len(labels) > len(PALETTE) else ""
+
+
+def _dots(axes: Any, x: Floats, y: Floats, name: str | None = None) -> None:
+    size, alpha = (24, 0.8) if len(x) <= 100 else (12, 0.45)
+    axes.scatter(x, y, s=size, color=BLUE, alpha=alpha, linewidths=0, label=name)
