@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from shrinkwise.api.calibrating import PendingCalibration
+from shrinkwise.api.evidence import gather
 from shrinkwise.api.model import Model, Sample
 from shrinkwise.api.options import Options
 from shrinkwise.api.results import Path, Validation
@@ -95,6 +97,9 @@ def make_model(outcome: Outcome, training: Training, problem: Problem, plan: Pla
             within,
         )
         e_val = shaped(curve.mean[outcome.rows, np.arange(problem.targets)])
+    calibration = None
+    if problem.family.is_quadratic:
+        calibration = PendingCalibration(gather(outcome, fit, lambdas, problem, plan, recipe.terms.count))
     return Model(
         coef=coef,
         intercept=intercept,
@@ -116,6 +121,7 @@ def make_model(outcome: Outcome, training: Training, problem: Problem, plan: Pla
         sds=outcome.sds[: recipe.terms.count].copy(),
         polished_powers=_polished_powers(training, problem, coef, intercept) if not lambdas.any() else None,
         sample=_sample(training, problem, fit.coefs),
+        calibration=calibration,
     )
 
 
