@@ -120,6 +120,8 @@ class Scatter:
     def root(self) -> "Root | None":
         """The Cholesky root of the first set, or None where that would lose digits which a QR of the rows keeps."""
         gram, norms = self.gram[0], np.sqrt(self.gram[0].diagonal())
+        if not np.isfinite(norms).all():
+            raise NotFiniteError
         used = np.flatnonzero(norms)
         if not len(used):
             return None

@@ -14,6 +14,7 @@ from shrinkwise.selection import controls
 from shrinkwise.selection.criteria import CRITERIA, criterion
 from shrinkwise.selection.cross_validation import CrossValidation
 from shrinkwise.selection.grids import automatic_grid, beyond_the_edge
+from shrinkwise.selection.relaxing import best_mix
 from shrinkwise.selection.scoring import Curve, Metric
 from shrinkwise.solvers.choice import solver_for
 from shrinkwise.solvers.solver import Fits, Solved, Solver
@@ -82,13 +83,18 @@ def select(problem: Problem, plan: Plan, workers: Workers) -> Outcome:
     else:
         fits, curve = _over_a_growing_grid(validator, plan.metric.sign)
     if plan.relax:
-        from shrinkwise.selection.relaxing import relax
-
-        return relax(validator, fits)
+        return _relaxed(validator, fits.lambdas)
     rows = best_rows(curve, plan.metric.sign)[plan.rule == "1se"]
     fits = _with_affordable_dof(solver, fits, INCIDENTAL_DOF_FLOPS)
     chosen = [_finished(solver, target, fits.target(target)[row : row + 1]) for target, row in enumerate(rows.tolist())]
     return validator.outcome(fits, chosen, curve, rows)
+
+
+def _relaxed(validator: "Validator", lambdas: Floats) -> Outcome:
+    plan = validator.plan
+    mix, fits, curve = best_mix(validator.solver, lambdas, validator.run, plan.metric.sign)
+    rows = best_rows(curve, plan.metric.sign)[plan.rule == "1se"]
+    return replace(validator.outcome(fits, [fits[rows]], curve, rows), mix=mix)
 
 
 def _finished(solver: Solver, target: int, fit: Fits) -> Fits:
@@ -176,11 +182,9 @@ def _under_control(problem: Problem, plan: Plan, workers: Workers) -> Outcome:
         path = path if path.e_in.shape[1] == problem.targets else solver.solve(np.abs(grid)).fits
         return Outcome(path, chosen, solver.weight, solver.sds, solver.notes, solver=solver)
     validator = Validator(problem, plan, workers)
-    path, curve = validator.at(np.abs(grid))
     if plan.relax:
-        from shrinkwise.selection.relaxing import relax
-
-        return relax(validator, path)
+        return _relaxed(validator, np.abs(grid))
+    path, curve = validator.at(np.abs(grid))
     return replace(validator.outcome(path, chosen, curve, rows), notes=solver.notes + validator.solver.notes)
 
 

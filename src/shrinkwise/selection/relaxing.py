@@ -48,6 +48,8 @@ def _mixed_path(solver: Any, penalized: Fits, plain: Fits, mix: float) -> Fits:
         e_in = problem.source.reduce(losses, solver.workers, 2 * len(coefs.values)) / solver.weight
     else:  # squared error grows with the square of the distance from its minimum
         e_in = plain.e_in + mix**2 * (penalized.e_in - plain.e_in)
-    free = np.count_nonzero(plain.coefs.values[..., 1:], axis=(1, 2)) + problem.intercept * (coefs.values.shape[1] - problem.family.is_coupled)
-    dof = mix * penalized.dof + (1 - mix) * np.minimum(free, problem.source.shape[0] * coefs.values.shape[1])[:, None]
-    return Fits(penalized.lambdas, coefs, e_in, solver.omega_of(coefs)[:, None], dof, np.maximum(penalized.gaps, plain.gaps * (mix < 1)))
+    intercepts = problem.intercept * (coefs.values.shape[1] - problem.family.is_coupled)
+    free = np.count_nonzero(plain.coefs.values[..., 1:], axis=(1, 2)) + intercepts
+    dof = mix * penalized.dof + (1 - mix) * free[:, None]
+    gaps = np.maximum(penalized.gaps, plain.gaps * (mix < 1))
+    return Fits(penalized.lambdas, coefs, e_in, solver.omega_of(coefs)[:, None], dof, gaps)

@@ -10,17 +10,20 @@ from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.passes import design_for, predictor
 
 
-def separates(problem: Problem, step: Floats, workers: Workers) -> bool:
+def separates(problem: Problem, step: Floats, lane: int, workers: Workers) -> bool:
     """Judge the last Newton step (outputs, 1 + terms) of a fit whose loss has stopped falling.
 
     Near a finite optimum steps vanish. Without one, each step moves some rows by about 1 in the direction that only
     lowers their loss, and no row the other way: the step is then itself the direction of separation.
     """
+    columns = np.flatnonzero(step[:, 1:].any(axis=0))
+    step = step[:, np.append(0, 1 + columns)]
 
     def extremes(rows: Rows) -> list[tuple[float, float]]:
-        change, y = predictor(design_for(problem, rows), step, None), rows.y_by_output
+        change, y = predictor(design_for(problem, rows, columns), step, None), rows.y_by_output
         if problem.family.is_coupled:
             change -= (change * y).sum(axis=0)
+        change *= rows.lane_weights[lane] > 0
         room = problem.family.room(y)
         return [(float((room * change).max()), float(np.where(room == 0, np.abs(change), -room * change).max()))]
 

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
+from shrinkwise.arrays import Floats, Mask
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers import passes
@@ -14,7 +14,6 @@ from shrinkwise.solvers.glm.null_model import NullModel
 from shrinkwise.solvers.glm.steppers import Curvatures, MatrixStepper
 from shrinkwise.solvers.lanes.lane_solver import LanePath, LaneSolver
 from shrinkwise.solvers.lanes.tables import Layout, Tables
-from shrinkwise.solvers.solver import Fits
 
 # Decrements, over the null loss: along a path, for the model that is returned, and to tell separation.
 PATH_DECREMENT, FINAL_DECREMENT, SEPARATION_DECREMENT = 1e-3, 1e-20, 1e-10
@@ -62,7 +61,7 @@ class TallNewton(LaneSolver):
         """Lane 0's fit with no penalty on these slots, or None if it has no finite optimum."""
         newton, w = self._newton(0, own_hessian=True), self._start(0)
         [[fit]] = self._run([0], [newton.path(layout, np.zeros(1), w, np.inf, SEPARATION_DECREMENT, exact=True)])
-        if separation.separates(self.problem, layout.by_column(fit.step), self.workers):
+        if separation.separates(self.problem, layout.by_column(fit.step), 0, self.workers):
             return None
         return self._run([0], [newton.path(layout, np.zeros(1), fit.w + fit.step, np.inf, FINAL_DECREMENT)])[0][0]
 
@@ -118,8 +117,17 @@ class TallNewton(LaneSolver):
         losses, gaps = np.array([(solution.point.loss, solution.gap) for solution in solutions]).T
         return LanePath(np.arange(weights.shape[-1]), np.ascontiguousarray(weights), losses, gaps)
 
-    def polished(self, fit: Fits) -> Fits:
-        layout = self._layouts[0]
-        w = layout.by_slot(self.about_origin(fit.coefs)[0])
-        run = self._newton(0, own_hessian=True).path(layout, fit.lambdas, w, self.problem.tol, FINAL_DECREMENT)
-        return self.fits_of(fit.lambdas, self._lane_path(self._run([0], [run])[0]))
+    def resume(self, strength: Floats, start: Floats) -> LanePath:
+        layout, newton = self._layouts[0], self._newton(0, own_hessian=True)
+        run = newton.path(layout, strength, layout.by_slot(start), self.problem.tol, FINAL_DECREMENT)
+        return self._lane_path(self._run([0], [run])[0])
+
+    def refit(self, at: int, movable: Mask, start: Floats) -> LanePath | None:
+        layout = self._layouts[at]
+        run = self._newtons[at].path(
+            layout.restricted(layout.by_slot(movable)), np.zeros(1), layout.by_slot(start), np.inf, SEPARATION_DECREMENT
+        )
+        [[fit]] = self._run([at], [run])
+        if separation.separates(self.problem, layout.by_column(fit.step), at, self.workers):
+            return None
+        return self._lane_path([fit._replace(w=fit.w + fit.step)])

@@ -14,7 +14,6 @@ from shrinkwise.solvers.glm.tall import FINAL_DECREMENT, PATH_DECREMENT, SEPARAT
 from shrinkwise.solvers.lanes.tables import Layout
 from shrinkwise.solvers.lanes.working_set import Attempt, Lane, WorkingSet
 from shrinkwise.solvers.passes import row_terms
-from shrinkwise.solvers.solver import Fits
 
 
 class ColumnStepper:
@@ -38,7 +37,6 @@ class WideNewton(WorkingSet):
         self._null = NullModel.of(problem, workers)
         super().__init__(problem, workers, self._null.variance)
         self._newtons: dict[int, Newton] = {}
-        self._decrement_tol = PATH_DECREMENT * problem.tol
 
     def lane(self, at: int) -> Lane:
         lane = super().lane(at)
@@ -81,39 +79,25 @@ class WideNewton(WorkingSet):
         return run_in_step(runs, evaluate, self.workers)
 
     def attempt(self, lanes: Sequence[Lane], batches: Sequence[Floats]) -> list[Attempt]:
-        is_start = not any(batch.any() for batch in batches)
-        attempts = []
-        if is_start and lanes[0].at == 0 and (self.problem.omega.weights == 0).any():
-            self._refuse_separating_terms(lanes[0])
-        for lane, solutions in zip(
-            lanes, self._run(lanes, batches, FINAL_DECREMENT if is_start else self._decrement_tol), strict=True
-        ):
+        is_final = not batches[0].any() or (self.polishing and len(lanes[0].w) < 2000)
+        decrement_tol, attempts = FINAL_DECREMENT if is_final else PATH_DECREMENT * self.problem.tol, []
+        for lane, solutions in zip(lanes, self._run(lanes, batches, decrement_tol), strict=True):
             lane.w = solutions[-1].w
             columns = zip(*((s.w, s.point.rows[0], s.point.loss, s.gap) for s in solutions), strict=True)
             attempts.append(Attempt(*map(np.array, columns)))
         return attempts
 
-    def _refuse_separating_terms(self, lane: Lane) -> None:
+    def has_finite_fit(self, lane: Lane) -> bool:
         [[fit]] = self._run([lane], [np.zeros(1)], SEPARATION_DECREMENT, exact=True)
         step = np.zeros((self.tables.outputs, len(lane.always)))
         step[:, lane.layout.columns] = fit.step.reshape(-1, len(step)).T
-        if separation.separates(self.problem, step, self.workers):
-            raise separation.refuse_free_terms(self.problem)
+        lane.w = fit.w
+        return not separation.separates(self.problem, step, lane.at, self.workers)
 
     def why_not_zero(self) -> str:
         n, p = self.rows.shape
-        return f"with {p:,} terms and {n:,} rows {'no finite optimum exists, or no unique one' if p >= n else 'a finite optimum cannot be proved'}"
+        doubt = "no finite optimum exists, or no unique one" if p >= n else "a finite optimum cannot be proved"
+        return f"with {p:,} terms and {n:,} rows {doubt}"
 
     def has_optimum_at_zero(self) -> bool:
         return False
-
-    def polished(self, fit: Fits) -> Fits:
-        lane, weights = self.lane(0), self.about_origin(fit.coefs)[0]
-        lane.scores = weights[:, 1:].any(axis=0).astype(float)
-        lane.use(self.tables.layout(0, self.tables.whole_groups(lane.always | weights.any(axis=0))))
-        self.rewind(lane, weights[:, lane.layout.columns].T.ravel())
-        usual, self._decrement_tol = self._decrement_tol, FINAL_DECREMENT if len(lane.w) < 2000 else self._decrement_tol
-        try:
-            return self.fits_of(fit.lambdas, self._follow_team([lane], fit.lambdas)[0])
-        finally:
-            self._decrement_tol = usual

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkwise.arrays import Floats
+from shrinkwise.arrays import Floats, Mask
 from shrinkwise.designs.sums import Scatter
 from shrinkwise.kernels.certificate import HIGH, LOW, squared_error_gaps
 from shrinkwise.kernels.hessians import Gram
@@ -49,19 +49,30 @@ class GramPath(LaneSolver):
 
     def _minimize(self, at: int, lane: _Lane, strengths: Floats) -> tuple[Floats, Floats]:
         """The solutions over all terms, and their decrements."""
-        gram, terms = self._sums.gram[at], lane.layout.terms
-        g = self._cross[at, terms] - (lane.w @ gram[terms] if len(lane.layout.starts) else gram @ lane.w)[terms]
+        gram, layout = self._sums.gram[at], lane.layout
+        g = (self._cross[at] - gram @ lane.w[layout.order])[layout.terms]
         return lane.quadratic.minimize(
-            Gram(gram), terms, lane.layout, strengths, lane.w, g, self._nulls[at], self.problem.tol
+            Gram(gram), layout.terms, layout, strengths, lane.w, g, self._nulls[at], self.tol
         )
 
     def null_gradient(self) -> Floats:
         layout = self._lanes[0].layout
-        w = np.zeros(len(layout.terms))
-        w[layout.terms] = self._minimize(
-            0, _Lane(layout.restricted(layout.is_free), Quadratic(self.workers), layout.resting()), np.ones(1)
-        )[0][0]
-        return (self._cross[0] - self._sums.gram[0] @ w)[None, 1:]
+        lane = _Lane(layout.restricted(layout.is_free), Quadratic(self.workers), layout.resting())
+        self._minimize(0, lane, np.ones(1))
+        return (self._cross[0] - self._sums.gram[0] @ lane.w[layout.order])[None, 1:]
+
+    def refit(self, at: int, movable: Mask, start: Floats) -> LanePath:
+        lane = self._lanes[at]
+        layout = lane.layout.restricted(lane.layout.by_slot(movable))
+        return self._follow_lane(at, _Lane(layout, lane.quadratic, layout.by_slot(start).copy()), np.zeros(1))
+
+    def resume(self, strength: Floats, start: Floats) -> LanePath:
+        lane = self._lanes[0]
+        lane.w = lane.layout.by_slot(start)
+        return self._follow_lane(0, lane, strength)
+
+    def needs_polish(self, fit: Fits) -> bool:
+        return fit.lambdas[0] > 0 and super().needs_polish(fit)
 
     def follow(self, strengths: Floats) -> list[LanePath]:
         size = len(self._cross[0])
@@ -73,11 +84,11 @@ class GramPath(LaneSolver):
     def _follow_lane(self, at: int, lane: _Lane, strengths: Floats) -> LanePath:
         layout, null, cross = lane.layout, self._nulls[at], self._cross[at]
         by_slot, decrements = self._minimize(at, lane, strengths)
-        w = by_slot[:, np.argsort(layout.terms)] if len(layout.starts) else by_slot
+        w = np.ascontiguousarray(by_slot[:, layout.order])
         # The certificate starts afresh from the Gram matrix, and not from the gradient that the solver carried.
         g = cross - w @ self._sums.gram[at]
         losses = np.maximum(self._sums.squares[at, 0] - np.vecdot(w, g + cross), 0) / 2
-        g = g.take(layout.terms, axis=1) if len(layout.starts) else g
+        g = g if isinstance(layout.order, slice) else g.take(layout.terms, axis=1)
         gaps = squared_error_gaps(layout.table, layout.starts, strengths, by_slot, g, losses, np.sqrt(2 * null))
         self.workers.tick(len(strengths))
         return LanePath(np.arange(len(cross)), w[:, None], losses, (gaps + decrements) / (null or 1))
@@ -98,8 +109,6 @@ class GramPath(LaneSolver):
         dependent = exact.fits.dof[0, 0] < (self.tables.all[0, LOW] < self.tables.all[0, HIGH]).sum()
         if dependent and exact.fits.e_in[0, 0] > fits.e_in[-1, 0] - 1e-9 * self._nulls[0] / self.weight:
             return solved  # the path's end is as good, and of least Ω
-        coefs = exact.fits.coefs
-        size = omega.value(coefs.values[..., 1:] * self.scales, coefs.columns, self.tables.y_scales[0])
-        last = replace(exact.fits, omega=size[:, None])
+        last = replace(exact.fits, omega=self.omega_of(exact.fits.coefs)[:, None])
         folds = [Coefs.join([ours[:-1], theirs], 0) for ours, theirs in zip(solved.folds, exact.folds, strict=True)]
         return Solved(Fits.join([fits[:-1], last], 0), folds, solved.fold_gap, exact.test_sums)

@@ -42,7 +42,9 @@ def polish_groups(hessian: Hessian, terms: Indices, layout: Layout, strength: fl
         step[live] = np.linalg.solve(system, slope[live] - pull)
         # A group that the step would carry through zero stops the step there, and leaves.
         outward = np.bincount(labels, l1 * l1 * at * step)
-        reach = np.divide(-np.bincount(labels, (l1 * at) ** 2), outward, out=np.full(len(outward), np.inf), where=outward < 0)
+        reach = np.divide(
+            -np.bincount(labels, (l1 * at) ** 2), outward, out=np.full(len(outward), np.inf), where=outward < 0
+        )
         for share in min(reach.min(), 1) * 0.5 ** np.arange(12):
             change = np.where(reach[labels] <= share, -at, share * step)
             image = matrix @ change

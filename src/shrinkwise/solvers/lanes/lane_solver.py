@@ -8,16 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from shrinkwise.arrays import Floats, Indices
+from shrinkwise.arrays import Floats, Indices, Mask
 from shrinkwise.designs.rows import Rows
 from shrinkwise.designs.sums import Scatter
 from shrinkwise.errors import InputError
-from shrinkwise.kernels.certificate import HIGH, L2, LOW, NORM
+from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW, NORM
 from shrinkwise.solvers import passes
 from shrinkwise.solvers.lanes.leverage import LARGEST_EXACT, Moving
 from shrinkwise.solvers.lanes.tables import Tables
 from shrinkwise.solvers.solver import Coefs, Fits, Scorer, Solved, Solver, Span
 from shrinkwise.solvers.trace import ESTIMATE_NOTE
+
+# A gap of 1e-6 leaves weights good to about four digits, so the one model that is returned goes on to this.
+POLISHED_GAP = 1e-11
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class LaneSolver(Solver):
     tables: Tables
     weights: Floats  # (lanes,): N
     _last_strength: float | None = None
+    polishing = False
 
     @abstractmethod
     def null_gradient(self) -> Floats:
@@ -51,6 +55,31 @@ class LaneSolver(Solver):
 
     @abstractmethod
     def follow(self, strengths: Floats) -> list[LanePath]: ...
+
+    @abstractmethod
+    def resume(self, strength: Floats, start: Floats) -> LanePath:
+        """Lane 0 at one strength, from the weights `start` (outputs, 1 + terms)."""
+
+    @abstractmethod
+    def refit(self, at: int, movable: Mask, start: Floats) -> LanePath | None:
+        """A lane's unpenalized fit of the `movable` weights, or None if that has no finite optimum."""
+
+    @property
+    def tol(self) -> float:
+        return min(self.problem.tol, POLISHED_GAP) if self.polishing else self.problem.tol
+
+    def needs_polish(self, fit: Fits) -> bool:
+        return not self.problem.family.is_quadratic or fit.gaps[0, 0] > POLISHED_GAP
+
+    def polished(self, fit: Fits) -> Fits:
+        if not self.needs_polish(fit):
+            return fit
+        self.polishing = True
+        try:
+            path = self.resume(fit.lambdas * self.tables.per_lambda, self.about_origin(fit.coefs)[0])
+        finally:
+            self.polishing = False
+        return self.fits_of(fit.lambdas, path)
 
     def test_sums(self) -> Scatter | None:
         return None
@@ -108,11 +137,44 @@ class LaneSolver(Solver):
         return np.concatenate(parts), np.cumsum([len(part) for part in parts]) - 1
 
     def solve(self, lambdas: Floats) -> Solved:
+        return self._solved(lambdas, self._paths(lambdas))
+
+    def solve_with_refits(self, lambdas: Floats) -> tuple[Solved, Solved]:
+        """The solutions, and the unpenalized fits of their terms."""
+        paths = self._paths(lambdas)
+        self.workers.progress.stage("Refitting", len(paths))
+        refits = self.workers.map(lambda at: self._refits(at, paths[at]), range(len(paths)))
+        return self._solved(lambdas, paths), self._solved(lambdas, refits)
+
+    def _refits(self, at: int, path: LanePath) -> LanePath:
+        """From the first set of terms with no unique finite fit on, the penalized solutions stand in."""
+        table, n = self.tables.all[at], self.problem.source.shape[0]
+        rows = min(n, self.weights[at] / self.weight * n + 0.5)
+        parts: list[LanePath] = []
+        movable, start = np.zeros(0, bool), np.zeros((self.tables.outputs, table.shape[1]))
+        start[:, path.columns] = path.weights[0]
+        for row, weights in enumerate(path.weights):
+            before, movable = movable, np.tile((table[L1] == 0) & (table[LOW] < table[HIGH]), (len(weights), 1))
+            movable[:, path.columns] |= weights != 0
+            if np.array_equal(before, movable):
+                parts.append(parts[-1])
+                continue
+            start = np.where(movable, start, np.clip(0.0, table[LOW], table[HIGH]))
+            if movable.sum(axis=1).max() > rows or (fit := self.refit(at, movable, start)) is None:
+                parts.append(path[row:])
+                break
+            start[:, fit.columns] = fit.weights[0]
+            parts.append(fit)
+        self.workers.tick(1)
+        return LanePath.join(parts)
+
+    def _paths(self, lambdas: Floats) -> list[LanePath]:
         strengths, wanted = self._with_waypoints(lambdas * self.tables.per_lambda)
         self.workers.progress.stage("Following the path", len(strengths) * len(self.weights))
         paths = self.follow(strengths)
-        if len(wanted) < len(strengths):
-            paths = [path[wanted] for path in paths]
+        return [path[wanted] for path in paths] if len(wanted) < len(strengths) else paths
+
+    def _solved(self, lambdas: Floats, paths: list[LanePath]) -> Solved:
         fold_gap = max((float(path.gaps.max()) for path in paths[1:]), default=0.0)
         return Solved(
             self.fits_of(lambdas, paths[0]), [self.coefs_of(path) for path in paths[1:]], fold_gap, self.test_sums()
@@ -130,15 +192,18 @@ class LaneSolver(Solver):
         if problem.family.is_coupled:
             self._centre_classes(lambdas, coefs)
         weights = coefs.values[..., 1:]
-        omega = problem.omega.value(weights * self.scales[coefs.columns], coefs.columns, self.tables.y_scales[0])
         dof = np.full(len(lambdas), np.nan)
         if problem.omega.kind == "separable" and problem.omega.l1_ratio == 1 and not problem.family.is_coupled:
             inside = weights != 0
             if problem.bounds:
                 inside &= (weights > problem.bounds[0][coefs.columns]) & (weights < problem.bounds[1][coefs.columns])
             dof = inside.sum(axis=(1, 2)) + float(problem.intercept)
-        measures = (path.losses / (self.tables.per_lambda * self.weight), omega, dof, path.gaps)
+        measures = (path.losses / (self.tables.per_lambda * self.weight), self.omega_of(coefs), dof, path.gaps)
         return Fits(lambdas, coefs, *(measure[:, None] for measure in measures))
+
+    def omega_of(self, coefs: Coefs) -> Floats:
+        standardized = coefs.values[..., 1:] * self.scales[coefs.columns]
+        return self.problem.omega.value(standardized, coefs.columns, self.tables.y_scales[0])
 
     def about_origin(self, coefs: Coefs) -> Floats:
         """The inverse of `coefs_of`, as (λ, outputs, 1 + terms)."""

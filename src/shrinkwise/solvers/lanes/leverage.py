@@ -13,6 +13,7 @@ from shrinkwise.arrays import Floats, Indices
 from shrinkwise.designs.rows import Rows
 from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW
 from shrinkwise.problem.problem import Problem
+from shrinkwise.solvers.lanes.group_newton import group_curvature
 from shrinkwise.solvers.lanes.tables import Layout, Tables
 from shrinkwise.solvers.passes import design_for, predictor
 from shrinkwise.solvers.trace import gauss_quadrature
@@ -45,16 +46,11 @@ class Moving:
         table = self.layout.table[:, self.slots]
         if groups is None:
             return np.diag(self.strength * table[L2])
-        # For ‖u‖ with u = l1∘w: (I − uuᵀ/‖u‖²)/‖u‖, between the l1.
         labels = groups[self.layout.columns].repeat(self.layout.outputs)[self.slots]
-        u = table[L1] * self.weights.T.ravel()[self.slots]
-        norms = np.sqrt(np.bincount(labels, u * u))[labels] + 1e-300
-        direction = u / norms
-        inner = (np.eye(len(u)) - np.outer(direction, direction)) * (labels[:, None] == labels)
-        return self.strength * inner * np.outer(table[L1] / norms * (norms > 1e-300), table[L1])
+        return group_curvature(self.strength * table[L1], labels, self.weights.T.ravel()[self.slots])[1]
 
     def inverse_root(self, hessian: Floats, groups: Indices | None) -> tuple[Floats, float]:
-        """B (rank, slots of all columns) with BᵀB = (H + P)⁻¹ on an independent set of the moving slots, and the dof."""
+        """B (rank, all slots) with BᵀB = (H + P)⁻¹ on an independent set of the moving slots, and the dof."""
         penalty = self.penalty_hessian(groups)
         system = hessian[np.ix_(self.slots, self.slots)] + penalty
         sizes = np.sqrt(system.diagonal()) + 1e-300

@@ -26,14 +26,19 @@ class Layout:
     def terms(self) -> Indices:
         return spread_over_outputs(self.columns, self.outputs)
 
+    @cached_property
+    def order(self) -> Indices | slice:
+        """What puts the columns in ascending order. Only groups disturb that."""
+        return np.argsort(self.columns) if (self.columns[1:] < self.columns[:-1]).any() else slice(None)
+
     def by_column(self, values: Floats) -> Floats:
         """From (…, slots) to (…, outputs, columns), with the columns ascending."""
         values = values.reshape(*values.shape[:-1], -1, self.outputs).swapaxes(-1, -2)
-        return values[..., np.argsort(self.columns)] if len(self.starts) else values
+        return values[..., self.order]
 
     def by_slot(self, values: Floats) -> Floats:
         """The inverse of `by_column`, for a layout of all the columns."""
-        values = values[..., self.columns] if len(self.starts) else values
+        values = values if isinstance(self.order, slice) else values[..., self.columns]
         return np.ascontiguousarray(values.swapaxes(-1, -2).reshape(*values.shape[:-2], -1))
 
     def resting(self) -> Floats:

@@ -35,7 +35,7 @@ class WideSquares(WorkingSet):
             lane.w,
             lane.gradient(residual),
             null,
-            self.problem.tol,
+            self.tol,
             loss,
         )
         misfits = self._y - lane.predictors(weights)

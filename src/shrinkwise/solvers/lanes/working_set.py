@@ -11,13 +11,14 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkwise.arrays import Floats, Indices
+from shrinkwise.arrays import Floats, Indices, Mask
 from shrinkwise.designs.rows import Rows
 from shrinkwise.kernels.certificate import HIGH, L1, LOW
 from shrinkwise.kernels.hessians import correlations, predictors
 from shrinkwise.kernels.screening import screen
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
+from shrinkwise.solvers.glm.separation import refuse_free_terms
 from shrinkwise.solvers.lanes.columns import Columns, columns_of
 from shrinkwise.solvers.lanes.lane_solver import LanePath, LaneSolver
 from shrinkwise.solvers.lanes.quadratic import Quadratic
@@ -142,6 +143,8 @@ class WorkingSet(LaneSolver):
         layouts = [lane.layout for lane in lanes]
         for lane in lanes:
             lane.layout = lane.layout.restricted(lane.layout.is_free)
+        if lanes[0].at == 0 and (self.problem.omega.weights == 0).any() and not self.has_finite_fit(lanes[0]):
+            raise refuse_free_terms(self.problem)
         attempts = self.attempt(lanes, [np.zeros(1)] * len(lanes))
         for lane, layout in zip(lanes, layouts, strict=True):
             lane.layout = layout
@@ -203,6 +206,29 @@ class WorkingSet(LaneSolver):
                     self.rewind(lane, attempt.weights[held])
                 self.workers.tick(held)
         return {at: LanePath.join(parts) for at, parts in kept.items()}
+
+    def resume(self, strength: Floats, start: Floats) -> LanePath:
+        lane = self.lane(0)
+        lane.scores[:] = 0
+        self.move_to(lane, self.tables.layout(0, self.tables.whole_groups(lane.always | start.any(axis=0))), start)
+        return self._follow_team([lane], strength)[0]
+
+    def refit(self, at: int, movable: Mask, start: Floats) -> LanePath | None:
+        lane = self.lane(at)
+        layout = self.tables.layout(at, np.flatnonzero(lane.always | movable.any(axis=0)))
+        self.move_to(lane, layout.restricted(movable[:, layout.columns].T.ravel()), start)
+        if not self.has_finite_fit(lane):
+            return None
+        [fit] = self.attempt([lane], [np.zeros(1)])
+        return LanePath(np.sort(layout.columns), layout.by_column(fit.weights), fit.losses, fit.gaps)
+
+    def has_finite_fit(self, lane: Lane) -> bool:
+        """Whether the lane's working set has an optimum with no penalty."""
+        return True
+
+    def move_to(self, lane: Lane, layout: Layout, weights: Floats) -> None:
+        lane.use(layout)
+        self.rewind(lane, weights[:, layout.columns].T.ravel())
 
     def rewind(self, lane: Lane, weights: Floats) -> None:
         lane.w = weights.copy()
