@@ -13,9 +13,13 @@ import numpy as np
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.kernels.certificate import HIGH, L1, LOW, certify
 from shrinkwise.runtime.workers import Workers
+from shrinkwise.solvers.lanes.lane_solver import POLISHED_GAP
 from shrinkwise.solvers.lanes.tables import Layout
 
 MOST_STEPS = 300
+# Decrements, over the null loss: along a path (times tol), for the model that is returned, and to tell separation.
+PATH_DECREMENT, FINAL_DECREMENT, SEPARATION_DECREMENT = 1e-3, 1e-20, 1e-10
+Step = tuple[Floats, float]
 
 
 class Point(NamedTuple):
@@ -30,8 +34,8 @@ class Stepper(Protocol):
     def patience(self) -> float:
         """A Hessian is kept while each step is at most this share of the one before."""
 
-    def step(self, layout: Layout, strength: float, w: Floats, point: Point, refresh: bool) -> tuple[Floats, float]:
-        """The minimizer of the quadratic model at `w`, and the Newton decrement."""
+    def step(self, layout: Layout, strength: float, w: Floats, point: Point, refresh: bool, tol: float) -> Step:
+        """The minimizer of the quadratic model at `w`, to within a gap of `tol`, and the Newton decrement."""
 
 
 class Solution(NamedTuple):
@@ -103,6 +107,7 @@ class Newton:
     ) -> Generator[Floats, Point, Solution]:
         """`base` is the best point so far, and `ceiling` its objective."""
         w, last_decrement, best = base if guess is None else guess, np.inf, None
+        step_tol = min(tol, max(decrement_tol / PATH_DECREMENT, POLISHED_GAP)) if strength else FINAL_DECREMENT
         for _ in range(MOST_STEPS):
             point = yield w
             objective, gap = self._certify(layout, strength, w, point)
@@ -115,7 +120,7 @@ class Newton:
                 continue
             base, ceiling = w, objective
             was_fresh = self.refresh or exact
-            w, decrement = self.stepper.step(layout, strength, base, point, was_fresh)
+            w, decrement = self.stepper.step(layout, strength, base, point, was_fresh, step_tol)
             best = Solution(base, point, (gap + decrement) / self.null, w - base)
             slow = decrement > self.stepper.patience**2 * last_decrement
             at_rounding = slow and decrement < 1e-18 * self.null

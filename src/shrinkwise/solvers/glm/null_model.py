@@ -32,9 +32,8 @@ class NullModel:
         weight, observed, expected = source.reduce(totals, workers, 0)
         # A fold may lack a class, or any count. Its intercept then starts where that loss has vanished.
         top = 1 - 1e-13 if family.has_classes else np.inf
-        observed, expected = (
-            np.clip(total / weight, 1e-13 * (observed[0] / weight[0]), top) for total in (observed, expected + 1e-300)
-        )
+        bottom = 1e-13 * np.where(observed[0] > 0, observed[0] / weight[0], 1)
+        observed, expected = (np.clip(total / weight, bottom, top) for total in (observed, expected))
         intercepts = (family.link(observed) - family.link(expected)) * problem.intercept
 
         def loss(rows: Rows) -> Floats:

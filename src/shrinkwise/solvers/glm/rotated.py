@@ -38,6 +38,7 @@ class _Lane:
         self.solver = TallNewton(
             replace(problem, source=source, omega=omega, standardized=np.zeros(columns.shape[1], bool)), workers
         )
+        self.solver.is_fold = lane > 0
 
     def lift(self, coefs: Coefs) -> Coefs:
         spectrum, values = self.spectrum, coefs.over(np.arange(len(self._stretch)))

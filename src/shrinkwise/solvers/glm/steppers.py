@@ -12,7 +12,7 @@ from shrinkwise.kernels.hessians import Gram
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers import passes
-from shrinkwise.solvers.glm.newton import Point
+from shrinkwise.solvers.glm.newton import Point, Step
 from shrinkwise.solvers.lanes.quadratic import Quadratic
 from shrinkwise.solvers.lanes.tables import Layout, Tables, spread_over_outputs
 
@@ -57,7 +57,7 @@ class MatrixStepper:
         curvatures: Curvatures,
         workers: Workers,
     ) -> None:
-        self._at, self._share, self._null, self._tol = at, share, null, problem.tol
+        self._at, self._share, self._null = at, share, null
         self._tables, self._curvatures, self._workers = tables, curvatures, workers
         self._is_smooth = problem.omega.is_smooth and problem.bounds is None
         self._curvature: Curvature | None = None
@@ -72,7 +72,7 @@ class MatrixStepper:
     def patience(self) -> float:
         return 0.03 if self._is_cheap else 0.2 if self.has_own else 0.12
 
-    def step(self, layout: Layout, strength: float, w: Floats, point: Point, refresh: bool) -> tuple[Floats, float]:
+    def step(self, layout: Layout, strength: float, w: Floats, point: Point, refresh: bool, tol: float) -> Step:
         curvature = self._current(layout, strength, w, point, refresh)
         if self._layout_for is None or self._layout_for[0] is not layout or self._layout_for[1] is not curvature:
             self._restrict(layout, curvature)
@@ -84,7 +84,7 @@ class MatrixStepper:
             moved, decrement = self._smooth_step(curvature.matrix, strength / scale, start, g)
         else:
             moved, decrement = self._quadratic.step(
-                Gram(curvature.matrix), self._terms, part, strength / scale, start, g, self._null, self._tol, point.loss
+                Gram(curvature.matrix), self._terms, part, strength / scale, start, g, self._null, tol, point.loss
             )
         w = w.copy()
         w[slots] = moved

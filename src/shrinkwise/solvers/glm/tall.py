@@ -9,18 +9,25 @@ from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers import passes
 from shrinkwise.solvers.glm import separation
-from shrinkwise.solvers.glm.newton import Newton, Point, Run, Solution, run_in_step
+from shrinkwise.solvers.glm.newton import (
+    FINAL_DECREMENT,
+    PATH_DECREMENT,
+    SEPARATION_DECREMENT,
+    Newton,
+    Point,
+    Run,
+    Solution,
+    run_in_step,
+)
 from shrinkwise.solvers.glm.null_model import NullModel
 from shrinkwise.solvers.glm.steppers import Curvatures, MatrixStepper
 from shrinkwise.solvers.lanes.lane_solver import LanePath, LaneSolver
 from shrinkwise.solvers.lanes.tables import Layout, Tables
 
-# Decrements, over the null loss: along a path, for the model that is returned, and to tell separation.
-PATH_DECREMENT, FINAL_DECREMENT, SEPARATION_DECREMENT = 1e-3, 1e-20, 1e-10
-
 
 class TallNewton(LaneSolver):
     stride = 0.3
+    is_fold = False  # a fold may be separable where the whole is not, and is then fitted as far as `tol` asks
 
     def __init__(self, problem: Problem, workers: Workers) -> None:
         super().__init__(problem, workers)
@@ -61,7 +68,7 @@ class TallNewton(LaneSolver):
         """Lane 0's fit with no penalty on these slots, or None if it has no finite optimum."""
         newton, w = self._newton(0, own_hessian=True), self._start(0)
         [[fit]] = self._run([0], [newton.path(layout, np.zeros(1), w, np.inf, SEPARATION_DECREMENT, exact=True)])
-        if separation.separates(self.problem, layout.by_column(fit.step), 0, self.workers):
+        if not self.is_fold and separation.separates(self.problem, layout.by_column(fit.step), 0, self.workers):
             return None
         return self._run([0], [newton.path(layout, np.zeros(1), fit.w + fit.step, np.inf, FINAL_DECREMENT)])[0][0]
 

@@ -8,9 +8,17 @@ from shrinkwise.arrays import Floats, Indices
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.glm import separation
-from shrinkwise.solvers.glm.newton import Newton, Point, Solution, run_in_step
+from shrinkwise.solvers.glm.newton import (
+    FINAL_DECREMENT,
+    PATH_DECREMENT,
+    SEPARATION_DECREMENT,
+    Newton,
+    Point,
+    Solution,
+    Step,
+    run_in_step,
+)
 from shrinkwise.solvers.glm.null_model import NullModel
-from shrinkwise.solvers.glm.tall import FINAL_DECREMENT, PATH_DECREMENT, SEPARATION_DECREMENT
 from shrinkwise.solvers.lanes.tables import Layout
 from shrinkwise.solvers.lanes.working_set import Attempt, Lane, WorkingSet
 from shrinkwise.solvers.passes import row_terms
@@ -21,15 +29,13 @@ class ColumnStepper:
         self._lane, self._problem, self._null = lane, problem, null
         self.patience = 0.05
 
-    def step(self, layout: Layout, strength: float, w: Floats, point: Point, refresh: bool) -> tuple[Floats, float]:
+    def step(self, layout: Layout, strength: float, w: Floats, point: Point, refresh: bool, tol: float) -> Step:
         lane = self._lane
         if refresh or not lane.quadratic.has_factor:
             lane.mean = point.rows[1]
             lane.variance = (self._problem.family.variance(lane.mean) + 1e-16) * lane.row_weights
             lane.quadratic.forget()
-        return lane.quadratic.step(
-            lane.hessian, lane.terms, layout, strength, w, point.g, self._null, self._problem.tol, point.loss
-        )
+        return lane.quadratic.step(lane.hessian, lane.terms, layout, strength, w, point.g, self._null, tol, point.loss)
 
 
 class WideNewton(WorkingSet):

@@ -59,6 +59,7 @@ class GramPath(LaneSolver):
         layout = self._lanes[0].layout
         lane = _Lane(layout.restricted(layout.is_free), Quadratic(self.workers), layout.resting())
         self._minimize(0, lane, np.ones(1))
+        self._lanes[0].w = lane.w  # from here no weight strays off zero at λ_max
         return (self._cross[0] - self._sums.gram[0] @ lane.w[layout.order])[None, 1:]
 
     def refit(self, at: int, movable: Mask, start: Floats) -> LanePath:
