@@ -18,6 +18,7 @@ from shrinkwise.tables.detect import is_dask
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from shrinkwise.api.calibrating import PendingCalibration
     from shrinkwise.api.intervals import Calibration
 
 
@@ -81,7 +82,7 @@ class Model(ReadOnly):
     sds: Floats  # of each term in training, which says how much a weight matters
     polished_powers: Floats | None = None
     sample: Sample | None = None
-    calibration: "Calibration | None" = None
+    calibration: "Calibration | PendingCalibration | None" = None
 
     @property
     def terms(self) -> list[str]:
@@ -148,7 +149,7 @@ class Model(ReadOnly):
             raise InputError("predict_interval takes rows in memory. Compute X first, or call it on each partition.")
         rows = self.recipe.read(X, offset, len(self._coefs.values[0]))
         mean = self.recipe.mean(rows.predictor(self._coefs)[0])
-        half = self.calibration.half_widths(rows.terms, float(level)).reshape(mean.shape)
+        half = self.calibration.settled().half_widths(rows.terms, float(level)).reshape(mean.shape)
         return mean - half, mean + half
 
     def power_coefs(self) -> Floats:
@@ -163,11 +164,11 @@ class Model(ReadOnly):
             )
         return np.insert(self.coef, 0, self.intercept, axis=-1)
 
-    def summary(self) -> str:
-        """The fit, its largest weights and its notes, as aligned text."""
+    def summary(self, top: int = 20) -> str:
+        """The fit, the `top` weights that matter most, and every note, as aligned text."""
         from shrinkwise.api.summary import summarize
 
-        return summarize(self)
+        return summarize(self, top)
 
     def plot(self) -> "Figure":
         """The validation curve, the path of the weights, and the fit beside the data."""

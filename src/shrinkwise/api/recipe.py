@@ -94,12 +94,13 @@ class Recipe:
     def _by_position(self, X: Any) -> Matrix:
         if self.encoding is not None and not all(self.encoding.numeric):
             raise InputError(
-                "This model was fitted to a table with categories or gaps, so it predicts from a table with the same columns."
+                "This model was fitted to a table with categories or gaps, so it predicts from a table with the "
+                "same columns."
             )
         if is_table(X) and not hasattr(X, "shape"):
-            from shrinkwise.tables.prepare import prepare
+            from shrinkwise.tables.replay import read_matrix
 
-            X = prepare(X, target=None).matrix
+            X = read_matrix(X, self.columns)
         matrix = as_matrix(np.atleast_1d(X) if np.isscalar(X) else X)
         if matrix.shape[1] != self.columns:
             mend = " For a single row, pass a list of one row." if matrix.shape == (self.columns, 1) else ""

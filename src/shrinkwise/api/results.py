@@ -8,6 +8,7 @@ import numpy as np
 
 from shrinkwise.api.recipe import Recipe
 from shrinkwise.arrays import Floats
+from shrinkwise.errors import InputError
 from shrinkwise.solvers.solver import Coefs
 
 if TYPE_CHECKING:
@@ -78,8 +79,16 @@ class Path(ReadOnly):
     e_in: Floats
     gaps: Floats
     notes: tuple[str, ...]
-    solutions: Coefs
+    solutions: Coefs | None  # a model file leaves out a large path's
     recipe: Recipe
+
+    @property
+    def _weights(self) -> Coefs:
+        if self.solutions is None:
+            raise InputError(
+                "This path's weights were too many to keep in the model file. Fit again, or pickle the model."
+            )
+        return self.solutions
 
     @property
     def terms(self) -> list[str]:
@@ -88,7 +97,7 @@ class Path(ReadOnly):
     @cached_property
     def coefs(self) -> Any:
         """(rows, terms), or (rows, targets or classes, terms). A large, mostly zero path is a SciPy CSR array."""
-        count, solutions = self.recipe.terms.count, self.solutions
+        count, solutions = self.recipe.terms.count, self._weights
         if (
             not self.recipe.is_2d
             and len(self.lambdas) * count > DENSE_PATH_ENTRIES
@@ -104,7 +113,7 @@ class Path(ReadOnly):
 
     @property
     def intercepts(self) -> Floats:
-        return self._shaped(self.solutions.values[..., 0])
+        return self._shaped(self._weights.values[..., 0])
 
     def _shaped(self, values: Floats) -> Floats:
         view = values[:] if self.recipe.is_2d else values[:, 0]
@@ -113,8 +122,8 @@ class Path(ReadOnly):
 
     def predict(self, X: Any, *, offset: Any = None) -> Any:
         """Predictions with a row for each λ: (λ, rows), or (λ, rows, targets)."""
-        rows = self.recipe.read(X, offset, self.solutions.values.shape[1])
-        return self.recipe.predictions(rows.predictor(self.solutions))
+        rows = self.recipe.read(X, offset, self._weights.values.shape[1])
+        return self.recipe.predictions(rows.predictor(self._weights))
 
     def plot(self) -> "Figure":
         """Each weight against λ."""

@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass, replace
 from typing import Any
 
-from shrinkwise.errors import InputError
+from shrinkwise.errors import InputError, suggestion
 
 
 def option(name: str) -> str:
@@ -48,8 +48,8 @@ class TableFile:
 
     Parameters
     ----------
-    source : str, path or binary file
-        A path, a glob such as ``"parts/*.parquet"``, or an open file.
+    source : str, path, list or binary file
+        A path, a glob such as ``"parts/*.parquet"``, a list of these, or an open file.
     options : ReadOptions, optional
         The options below as one value.
     separator : str, optional
@@ -80,6 +80,8 @@ class TableFile:
 
     def parts(self) -> list[Any]:
         """The paths that `source` names, in sorted order, or the open file."""
+        if isinstance(self.source, list):
+            return [part for source in self.source for part in TableFile(source).parts()]
         if not isinstance(self.source, str | os.PathLike):
             return [self.source]
         path = os.path.expanduser(os.fspath(self.source))
@@ -87,5 +89,7 @@ class TableFile:
             raise InputError(f"{path} is a folder. Name a file, or a pattern such as {os.path.join(path, '*.csv')}.")
         found = [path] if os.path.exists(path) else sorted(glob.glob(path, recursive=True))
         if not found:
-            raise InputError(f"There is no file {path}.")
+            beside = glob.glob(os.path.join(glob.escape(os.path.dirname(path)), "*"))[:2000]
+            nearest = suggestion(os.path.basename(path), map(os.path.basename, beside))
+            raise InputError(f"There is no file {path}.{nearest}")
         return found

@@ -1,6 +1,5 @@
 """Some rows of a table, behind the two operations that the layer needs: a block of numbers, and one column's cells."""
 
-import difflib
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from shrinkwise.arrays import Floats
-from shrinkwise.errors import InputError
+from shrinkwise.errors import InputError, suggestion
 from shrinkwise.tables.cells import Cells, tidy
 from shrinkwise.tables.files import ReadOptions, option
 
@@ -132,8 +131,10 @@ class Piece(ABC):
     def _absent(self, absent: list[str], spare: list[str]) -> InputError:
         message = f"There is no column {absent[0]!r} in {self.origin.name}"
         message += f" (nor {listing(absent[1:])})." if absent[1:] else "."
-        if close := difflib.get_close_matches(absent[0], spare, n=1):
-            return InputError(f"{message} Did you mean {close[0]!r}?")
+        if set(self.names).issuperset(map(str.strip, absent[0].split(","))):
+            return InputError(f"{message} Name each column on its own, as in --drop a --drop b.")
+        if nearest := suggestion(absent[0], spare):
+            return InputError(message + nearest)
         message += f" Its columns are {listing(self.names)}."
         if self.origin.from_text:
             message += f" If those are not the column names, set {option('skip_rows')} or --separator."

@@ -33,7 +33,7 @@ class Prepared:
     notes: list[str]
 
 
-def _role_values(encoding: Encoding, piece: Piece, roles: Roles, many_targets: bool) -> dict[str, np.ndarray]:
+def role_values(encoding: Encoding, piece: Piece, roles: Roles, many_targets: bool) -> dict[str, np.ndarray]:
     values, kept = {}, roles.kept
     targets = [read_target(piece, at, encoding.targets.get(piece.names[at], NUMBERS), kept) for at in roles.targets]
     if len(targets) > 1 and (words := [name for name, way in encoding.targets.items() if way.kind in CLASSES]):
@@ -82,7 +82,7 @@ def prepare(
     roles = find_roles(piece, target, weight, offset, group, usable, weights)
     encoding, notes = survey_roles(piece, roles, drop, categories).encoding()
     matrix, _ = build(encoding, piece, roles.kept, finite=not encoding.gaps)
-    values = _role_values(encoding, piece, roles, isinstance(target, list | tuple))
+    values = role_values(encoding, piece, roles, isinstance(target, list | tuple))
     return Prepared(matrix, encoding, values, roles.kept, piece.rows, notes)
 
 
@@ -112,5 +112,5 @@ def apply(
     piece = load(piece)
     roles = find_roles(piece, target, weight, offset, group, usable, weights)
     matrix = with_average_levels(*build(encoding, piece, roles.kept))
-    values = _role_values(encoding, piece, roles, isinstance(target, list | tuple))
+    values = role_values(encoding, piece, roles, isinstance(target, list | tuple))
     return Prepared(matrix, encoding, values, roles.kept, piece.rows, [])

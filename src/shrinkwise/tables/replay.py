@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shrinkwise.arrays import Floats, Indices, Matrix
-from shrinkwise.errors import ExtrapolationWarning
+from shrinkwise.errors import ExtrapolationWarning, InputError
 from shrinkwise.tables.cells import MARKS, loose
 from shrinkwise.tables.columns import column_sums, read_labels, read_values, refuse_infinite, take
 from shrinkwise.tables.encoding import NUMBERS, Encoding, Levels, Reading
@@ -16,7 +16,7 @@ from shrinkwise.tables.roles import require_filled
 from shrinkwise.tables.sources import batches, load
 from shrinkwise.tables.tally import tally
 
-__all__ = ["batches", "encode", "encode_apart", "load", "read_column", "read_offset", "with_average_levels"]
+__all__ = ["batches", "encode", "encode_apart", "load", "read_offset", "with_average_levels"]
 
 # A matrix is sparse if it has more cells than this and at most a fifth of them can be nonzero.
 DENSE_CELLS = 10_000_000
@@ -162,6 +162,24 @@ def read_column(table: Any, name: str, *, numeric: bool) -> np.ndarray:
         labels = (values == 1).astype(object)
         labels[np.isnan(values)] = None
     return labels
+
+
+def read_matrix(table: Any, width: int) -> Floats:
+    """The input of a model that was fitted to an array: the columns x0, x1, ..., or else all of them, in order."""
+    piece = load(table)
+    names = [f"x{j}" for j in range(width)] if width <= len(piece.names) else []
+    if not (names and set(piece.names).issuperset(names)):
+        if len(piece.names) != width:
+            raise InputError(
+                f"The model was fitted to an array of {counted(width, 'column')}, but {piece.origin.name} has "
+                f"{len(piece.names):,}. Give just those, in order, or name them x0, x1, ..."
+            )
+        names = piece.names
+    block, positions = _numbers(Encoding(names, [0.0] * width), piece, names, None), piece.find_all(names)
+    for at in np.flatnonzero(np.isnan(block).any(axis=0)):
+        require_filled(np.isnan(block[:, at]), piece, positions[at], "input", None)
+    refuse_infinite(block, piece, positions, None)
+    return block
 
 
 def read_offset(table: Any, name: str) -> Floats:
