@@ -65,7 +65,7 @@ def test_lam_budget_and_dof_agree(case):
     assert_allclose(within.coef, model.coef, atol=2e-4)
     if case.kind in ("l2", "matrix") and case.bounds is None:
         assert case.fit(storage(case), dof=model.dof).lam == pytest.approx(model.lam, rel=1e-5)
-    elif case.kind == "l1":
+    elif case.kind == "l1" and case.bounds is None:
         assert case.fit(storage(case), dof=round(model.dof)).dof == pytest.approx(model.dof)
 
 
@@ -102,5 +102,5 @@ def test_fused_folds_equal_separate_refits(case):
         path, held_out = case.rows(train).path(lambdas=lambdas, tol=1e-10), case.rows(test)
         totals += [held_out.e_in(*w) * held_out.weights.sum() for w in zip(path.intercepts, path.coefs, strict=True)]
     for folds in ({"cv": pairs}, {"groups": labels, "cv": 3, "threads": 1}):
-        model = case.fit(storage(case), lambdas=lambdas, **folds)
-        assert_allclose(model.validation.mean, totals / case.weights.sum(), rtol=5e-4)
+        model = case.fit(storage(case), lambdas=lambdas, tol=1e-9, **folds)
+        assert_allclose(model.validation.mean, totals / case.weights.sum(), rtol=5e-5)

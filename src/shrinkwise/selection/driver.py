@@ -13,7 +13,7 @@ from shrinkwise.runtime.workers import Workers
 from shrinkwise.selection import controls
 from shrinkwise.selection.criteria import CRITERIA, criterion
 from shrinkwise.selection.cross_validation import CrossValidation
-from shrinkwise.selection.grids import automatic_grid, beyond_the_edge
+from shrinkwise.selection.grids import automatic_grid, beyond_the_edge, is_saturated
 from shrinkwise.selection.relaxing import best_mix
 from shrinkwise.selection.scoring import Curve, Metric
 from shrinkwise.solvers.choice import solver_for
@@ -134,6 +134,8 @@ def _over_a_growing_grid(validator: Validator, sign: float) -> tuple[Fits, Curve
     span = validator.solver.span()
     fits, curve = validator.at(automatic_grid(validator.solver, span))
     while len(more := beyond_the_edge(fits.lambdas, curve.mean, best_rows(curve, sign)[0], span)):
+        if validator.problem.family.has_classes and more[0] < fits.lambdas[0] and is_saturated(fits.e_in):
+            break
         more_fits, more_curve = validator.at(more)
         fits, curve = Fits.join([fits, more_fits], 0), curve + more_curve
         order = np.argsort(-fits.lambdas)

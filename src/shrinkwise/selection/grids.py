@@ -23,6 +23,11 @@ def automatic_grid(solver: Solver, span: Span) -> Floats:
     return np.append(grid, 0.0)
 
 
+def is_saturated(e_in: Floats) -> bool:
+    """Whether the path ends with its classes told apart so surely that a smaller λ only stretches the weights."""
+    return bool((e_in[-1] <= 1e-4 * e_in[0]).all())
+
+
 def beyond_the_edge(grid: Floats, scores: Floats, best: Floats, span: Span) -> Floats:
     """Further λ, where some target's best row is on an edge and its score (λ, targets) is still changing there."""
     last = int(np.count_nonzero(grid)) - 1

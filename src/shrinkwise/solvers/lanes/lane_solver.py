@@ -108,7 +108,8 @@ class LaneSolver(Solver):
         """Hⱼⱼ/l2ⱼ: the strength that would halve each weight, were it alone."""
         table = self.tables.all[0]
         held = (table[L2] > 0) & (table[LOW] < table[HIGH])
-        return table[NORM, held] ** 2 / table[L2, held] if held.any() else np.ones(1)
+        norms = table[NORM, 0] * np.append(1, self.sds) if self.problem.intercept else table[NORM]
+        return norms[held] ** 2 / table[L2, held] if held.any() else np.ones(1)
 
     def span(self) -> Span:
         top, (n, p) = self.top_strength / self.tables.per_lambda, self.problem.source.shape
