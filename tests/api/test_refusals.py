@@ -45,7 +45,7 @@ X, y, _ = base(0, 20, 3)
         ({"cv": 1}, "cv"),
         ({"cv": 21}, "20"),
         ({"cv": 2.5}, "cv"),
-        ({"cv": [([0, 1], [25])]}, "25|range|outside"),
+        ({"cv": [([0, 1], [25])]}, "from 0 to 19"),
         ({"cv": "bic", "rule": "1se"}, "standard error"),
         ({"metric": "auc"}, "classes"),
         ({"family": "poisson", "y": y - 3}, "negative"),

@@ -15,7 +15,7 @@ def sample(rows, seed=0):
     return x, np.cos(x - 4) + 0.2 * rng.standard_normal(rows)
 
 
-@pytest.mark.parametrize("basis", [sw.Legendre(6), sw.Orthonormal(6), sw.Monomial(6), sw.Spline(5)])
+@pytest.mark.parametrize("basis", [sw.Legendre(6), sw.Orthonormal(6), sw.Monomial(6), sw.Spline([3, 4, 5])])
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
 @pytest.mark.parametrize(("parity", "sign"), [("even", 1), ("odd", -1)])
 def test_a_strong_symmetry_penalty_gives_a_symmetric_curve(basis, family, parity, sign):

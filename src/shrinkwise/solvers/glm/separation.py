@@ -9,23 +9,27 @@ from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.passes import design_for, predictor
 
+VANISHED = 20.0  # a margin at which a row's loss is 2e-9
 
-def separates(problem: Problem, step: Floats, lane: int, workers: Workers) -> bool:
+
+def separates(problem: Problem, weights: Floats, step: Floats, lane: int, workers: Workers) -> bool:
     """Judge the last Newton step (outputs, 1 + terms) of a fit whose loss has stopped falling.
 
     Near a finite optimum steps vanish. Without one, each step moves some rows by about 1 in the direction that only
-    lowers their loss, and no row the other way: the step is then itself the direction of separation.
+    lowers their loss, and no row the other way: the step is then itself the direction of separation. A row
+    whose loss has vanished may move either way.
     """
-    columns = np.flatnonzero(step[:, 1:].any(axis=0))
-    step = step[:, np.append(0, 1 + columns)]
+    both = np.array([weights, step])
+    columns = np.flatnonzero(both[..., 1:].any(axis=(0, 1)))
+    both = both[..., np.append(0, 1 + columns)]
 
     def extremes(rows: Rows) -> list[tuple[float, float]]:
-        change, y = predictor(design_for(problem, rows, columns), step, None), rows.y_by_output
+        images, y = predictor(design_for(problem, rows, columns), both, None), rows.y_by_output
         if problem.family.is_coupled:
-            change -= (change * y).sum(axis=0)
-        change *= rows.lane_weights[lane] > 0
-        room = problem.family.room(y)
-        return [(float((room * change).max()), float(np.where(room == 0, np.abs(change), -room * change).max()))]
+            images -= (images * y).sum(axis=1, keepdims=True)
+        room, (eta, change) = problem.family.room(y), images * (rows.lane_weights[lane] > 0)
+        harm = np.where(room == 0, np.abs(change), -room * change) * (room * eta < VANISHED)
+        return [(float((room * change).max()), float(harm.max()))]
 
     gain, harm = np.max(problem.source.reduce(extremes, workers, 2), axis=0)
     return bool(gain > 0.1 and harm < 1e-3 * gain)

@@ -68,9 +68,13 @@ class TallNewton(LaneSolver):
         """Lane 0's fit with no penalty on these slots, or None if it has no finite optimum."""
         newton, w = self._newton(0, own_hessian=True), self._start(0)
         [[fit]] = self._run([0], [newton.path(layout, np.zeros(1), w, np.inf, SEPARATION_DECREMENT, exact=True)])
-        if not self.is_fold and separation.separates(self.problem, layout.by_column(fit.step), 0, self.workers):
+        if not self.is_fold and self._separates(0, fit):
             return None
         return self._run([0], [newton.path(layout, np.zeros(1), fit.w + fit.step, np.inf, FINAL_DECREMENT)])[0][0]
+
+    def _separates(self, at: int, fit: Solution) -> bool:
+        weights, step = self._layouts[0].by_column(np.array([fit.w, fit.step]))
+        return separation.separates(self.problem, weights, step, at, self.workers)
 
     @cached_property
     def _free_fit(self) -> Solution:
@@ -135,6 +139,6 @@ class TallNewton(LaneSolver):
             layout.restricted(layout.by_slot(movable)), np.zeros(1), layout.by_slot(start), np.inf, SEPARATION_DECREMENT
         )
         [[fit]] = self._run([at], [run])
-        if separation.separates(self.problem, layout.by_column(fit.step), at, self.workers):
+        if self._separates(at, fit):
             return None
         return self._lane_path([fit._replace(w=fit.w + fit.step)])

@@ -95,10 +95,10 @@ class WideNewton(WorkingSet):
 
     def has_finite_fit(self, lane: Lane) -> bool:
         [[fit]] = self._run([lane], [np.zeros(1)], SEPARATION_DECREMENT, exact=True)
-        step = np.zeros((self.tables.outputs, len(lane.always)))
-        step[:, lane.layout.columns] = fit.step.reshape(-1, len(step)).T
+        weights, step = both = np.zeros((2, self.tables.outputs, len(lane.always)))
+        both[..., np.sort(lane.layout.columns)] = lane.layout.by_column(np.array([fit.w, fit.step]))
         lane.w = fit.w
-        return not separation.separates(self.problem, step, lane.at, self.workers)
+        return not separation.separates(self.problem, weights, step, lane.at, self.workers)
 
     def why_not_zero(self) -> str:
         n, p = self.rows.shape

@@ -164,6 +164,8 @@ class LaneSolver(Solver):
             if movable.sum(axis=1).max() > rows or (fit := self.refit(at, movable, start)) is None:
                 parts.append(path[row:])
                 break
+            if self.problem.family.is_coupled and self.problem.bounds is None:
+                fit.weights[0] -= movable[:, fit.columns].all(axis=0) * fit.weights[0].mean(axis=0)
             start[:, fit.columns] = fit.weights[0]
             parts.append(fit)
         self.workers.tick(1)
@@ -265,9 +267,10 @@ class LaneSolver(Solver):
 
     def _centre_classes(self, lambdas: Floats, coefs: Coefs) -> None:
         """Adding the same to each class's unpenalized weight changes nothing, so they are reported with sum zero."""
-        free = np.append(True, self.problem.omega.weights[coefs.columns] == 0)
+        omega = self.problem.omega
+        free = np.append(True, omega.weights[coefs.columns] == 0)
         if self.problem.bounds is None:
-            free = free | ((lambdas == 0) & self.problem.omega.is_smooth)[:, None, None]
+            free = free | ((lambdas == 0) & (omega.is_smooth or omega.kind == "groups"))[:, None, None]
         else:
             free[1:] = False
         coefs.values[...] -= free * coefs.values.mean(axis=1, keepdims=True)

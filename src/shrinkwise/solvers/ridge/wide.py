@@ -105,9 +105,8 @@ class WideSpectrum(Spectrum):
 
     def suboptimality(self, lambdas: Floats, weights: Floats) -> Floats:
         # For u = Z̃ᵀα, primal less dual is ‖y − Kα − λα‖² within the range of K.
-        duals = (self.projections / (self.squares + lambdas[:, None])[:, None]).reshape(
-            -1, len(self.squares)
-        ) @ self.left
+        parts = self.projections / (self.squares + lambdas[:, None])[:, None]
+        duals = parts.reshape(len(lambdas) * len(self.rest), len(self.squares)) @ self.left
         misfit = (duals @ self.kernel).reshape(len(lambdas), len(self.rest), -1)
         misfit += lambdas[:, None, None] * duals.reshape(misfit.shape) - self.projections @ self.left
         return np.vecdot(misfit, misfit)
