@@ -203,7 +203,7 @@ def _model(stored: schema.StoredModel) -> Model:
     path = Path(
         lambdas,
         notes=tuple(stored.path.notes),
-        solutions=stored.path.solutions and _solutions(stored.path.solutions, rows, outputs, terms),
+        solutions=None if stored.path.solutions is None else _solutions(stored.path.solutions, rows, outputs, terms),
         recipe=recipe,
         **{name: by_target(stored.path, name, rows) for name in PATH_MEASURES},
     )
@@ -211,7 +211,7 @@ def _model(stored: schema.StoredModel) -> Model:
     if (curve := stored.validation) is not None:
         scores = (by_target(curve, name, rows) for name in ("mean", "se"))
         choices = (by_target(curve, name) for name in ("lam_min", "lam_1se"))
-        validation = Validation(curve.method, curve.metric, curve.rule, lambdas, *scores, *choices)  # type: ignore[call-arg]
+        validation = Validation(curve.method, curve.metric, curve.rule, lambdas, *scores, *choices)
     if calibration is not None:
         fits = (calibration.terms, len(calibration.gains)) == (terms, outputs)
         _require(fits and recipe.family == "gaussian", "the calibration belongs to another model")

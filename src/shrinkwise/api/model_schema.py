@@ -22,7 +22,7 @@ class Header(msgspec.Struct):
     version: int = 0
 
 
-class Part(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Part(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     pass
 
 

@@ -44,7 +44,8 @@ def score_table(model: Model, table: Any, weight: str | None = None) -> TestScor
     assert recipe.encoding is not None
     names = ["error", *["auc"] * (not family.is_coupled)] if family.has_classes else ["mae"]
     tallies: dict[str | None, Tally] = {}
-    rows, unlabelled, signs, notes = 0, 0, family.is_quadratic, {}
+    notes: dict[str, None] = {}
+    rows, unlabelled, signs = 0, 0, family.is_quadratic
     for piece in batches(table):
         if weight is not None and weight.casefold() not in map(str.casefold, piece.names):
             notes[f"There is no column {weight!r}, so all rows count the same."], weight = None, None

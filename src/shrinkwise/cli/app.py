@@ -67,12 +67,8 @@ def fit(
         raise InputError("Standard input can be read only once, and only here. Give DATA as a file.")
     files.check_outputs({"--out": out, "--report": report}, [*training.parts(), *(testing.parts() if testing else ())])
     settings = arguments.common_arguments(columns, regularizer, strength, validating, running)
-    for name, found in (("penalty", arguments.penalties(regularizer)), ("basis", arguments.bases(basis))):
-        if len(found) > 1:
-            raise InputError(
-                f"fit takes one {name}, not {' and '.join(map(repr, found))}. `shrinkwise compare` ranks them."
-            )
-        (settings[name],) = found.values()
+    settings["penalty"] = arguments.only("penalty", arguments.penalties(regularizer))
+    settings["basis"] = arguments.only("basis", arguments.bases(basis))
     model, notes = fitting.fit(training, arguments.target_of(columns), settings, scheduler)
     scores = None if testing is None else fitting.test(model, testing, columns.weight, notes)
     if report is not None:
@@ -122,3 +118,41 @@ def show(
     if report is not None:
         fitting.write_report(loaded, report, model)
     fitting.present(loaded, list(loaded.notes), None, json, top)
+
+
+@command("compare houses.csv --target price --degree age=1 --degree age=2 --knots age=4")
+def compare(
+    data: options.Data,
+    *,
+    columns: options.Columns,
+    out: Annotated[str | None, Option(metavar="MODEL.json", help="Save the best model.")] = None,
+    plot: options.Plot = None,
+    json: options.Json = False,
+    regularizer: options.Regularizer,
+    basis: options.Basis,
+    strength: options.Strength,
+    validating: options.Validating,
+    reading: options.Reading,
+    running: options.Running,
+) -> None:
+    """Rank penalties and bases on the same folds.
+
+    Repeat --penalty, --degree, --basis or --knots to name the candidates: every combination is tried. With none,
+    the usual penalties are. --cv is 10 by default.
+    """
+    from shrinkwise import compare
+    from shrinkwise.cli import fitting
+
+    table = files.table(data, reading)
+    files.check_outputs({"--out": out, "--plot": plot}, table.parts())
+    settings = arguments.common_arguments(columns, regularizer, strength, validating, running)
+    with console.gathered_warnings() as warned:
+        comparison = compare(
+            table, arguments.target_of(columns), **settings, **arguments.candidates(regularizer, basis)
+        )
+        if plot is not None:
+            files.write_figure(comparison.plot(), plot)
+    if out is not None:
+        comparison.best.save(out)
+    console.show(fitting.as_json(comparison.to_dict()) if json else comparison.summary(notes=False))
+    console.tell_notes([*comparison.notes, *(text for text in warned if not any(text in n for n in comparison.notes))])

@@ -1,7 +1,7 @@
 """From options to the arguments of `fit`."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import product
 from typing import Any
 
@@ -130,6 +130,30 @@ def bases(options: Basis) -> dict[str, Any]:
             column: specs[column][name] for column, name in zip(specs, names, strict=True)
         }
         for names in product(*specs.values())
+    }
+
+
+def only(name: str, asked: dict[str, Any]) -> Any:
+    if len(asked) > 1:
+        raise InputError(
+            f"fit takes one {name}, not {' and '.join(map(repr, asked))}. `shrinkwise compare` ranks them."
+        )
+    return next(iter(asked.values()))
+
+
+def candidates(regularizer: Regularizer, basis: Basis) -> Arguments:
+    """Arguments of `compare`: each penalty with each basis. With one basis, the default is the usual penalties."""
+    asked = bases(basis)
+    if not regularizer.penalty and len(asked) == 1:
+        if not any(getattr(regularizer, option) not in (None, []) for option in TAKEN_BY):
+            return {"basis": only("basis", asked)}
+        regularizer = replace(regularizer, penalty=["l2", "l1", "elasticnet"])
+    pairs = product(penalties(regularizer).items(), asked.items())
+    return {
+        "candidates": {
+            ", ".join(filter(None, [name if regularizer.penalty else "", terms])): {"penalty": penalty, "basis": spec}
+            for (name, penalty), (terms, spec) in pairs
+        }
     }
 
 

@@ -10,6 +10,7 @@ from shrinkwise.plots.text import printable
 
 _RENAMED = {"sample_weight": "weight", "groups": "group", "categories": "category"}
 _ARGUMENTS = "family|penalty|cv|rule|metric|lam|budget|dof|lambdas|tol|seed|threads|l1_ratio|time_limit|sample_weight"
+_SUBJECTS = f"{_ARGUMENTS}|relax|bounds|keep|groups|separator|decimal|skip_rows"
 # Quoted text is the user's own, and comes first so that nothing inside it is rewritten.
 _PYTHON_SPELLING = re.compile(
     rf"""(?P<kept>(?<!\w)'[^']*'|(?<!\w)"[^"]*")
@@ -17,7 +18,7 @@ _PYTHON_SPELLING = re.compile(
     | `\w+`\ \((?P<beside>--[\w-]+)\)
     | `(?P<quoted>drop|categories)`
     | (?<![\w/.-])(?P<name>{_ARGUMENTS})='?(?P<value>[\w+-]+(?:\.\d[\w+-]*)?)'?
-    | ^(?P<leading>{_ARGUMENTS}|relax|bounds|keep|groups)(?=[ ,:])(?!\ weights)
+    | ^(?P<leading>{_SUBJECTS})(?=[ ,:])(?!\ weights)
     | ^(?P<target>y)(?=\ )""",
     re.VERBOSE,
 )

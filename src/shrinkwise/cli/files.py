@@ -1,18 +1,27 @@
 """The files that a command reads, and the checks on those that it will write."""
 
 import os
+import signal
 import stat
 import sys
 from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
+from shrinkwise.api.writing import whole_file
 from shrinkwise.cli.options import Reading
 from shrinkwise.errors import InputError
 from shrinkwise.tables.files import TableFile
 
+FIGURE_FORMATS = ("png", "svg", "pdf")
+
 
 def table(names: list[str], reading: Reading) -> TableFile:
+    import polars  # noqa: F401
+
+    if hasattr(signal, "siginterrupt"):
+        # The handler that Polars installs resumes a blocked read or write, so Ctrl-C would wait on a silent pipe.
+        signal.siginterrupt(signal.SIGINT, True)
     if "-" not in names:
         return TableFile(names if len(names) > 1 else names[0], **asdict(reading))
     if len(names) > 1:
@@ -42,6 +51,8 @@ def check_outputs(outputs: dict[str, str | None], inputs: Iterable[Any]) -> None
             continue
         if name in ("", "-"):
             raise InputError(f"{option} needs the name of a file, not {name!r}.")
+        if option == "--plot" and _extension(name) not in FIGURE_FORMATS:
+            raise InputError(f"--plot {name} must end in .png, .svg or .pdf.")
         path = os.path.realpath(os.path.expanduser(name))
         folder = os.path.dirname(path)
         if _identity(name) in read:
@@ -54,3 +65,12 @@ def check_outputs(outputs: dict[str, str | None], inputs: Iterable[Any]) -> None
             raise InputError(f"{option} {name} cannot be written, because there is no folder {folder}.")
         if not os.access(name if os.path.exists(name) else folder, os.W_OK):
             raise InputError(f"{option} {name} cannot be written: permission is denied.")
+
+
+def _extension(name: str) -> str:
+    return os.path.splitext(name)[1][1:].lower()
+
+
+def write_figure(figure: Any, name: str) -> None:
+    with whole_file(name) as file:
+        figure.savefig(file, format=_extension(name), dpi=150)

@@ -62,9 +62,9 @@ def write_report(model: "sw.Model", path: str, source: str) -> None:
         file.write(page.encode(errors="backslashreplace"))
 
 
-def present(model: "sw.Model", notes: list[str], scores: "TestScores | None", as_json: bool, top: int) -> None:
-    if as_json:
-        show_json(_record(model, scores))
+def present(model: "sw.Model", notes: list[str], scores: "TestScores | None", in_json: bool, top: int) -> None:
+    if in_json:
+        show(as_json(_record(model, scores)))
     else:
         show(summarize(model, top, with_notes=False) + ("" if scores is None else f"\n\n{_test_table(model, scores)}"))
     tell_notes(notes)
@@ -101,7 +101,7 @@ def _classes(model: "sw.Model") -> list[Any]:
     ]
 
 
-def show_json(value: Any) -> None:
+def as_json(value: Any) -> str:
     """ASCII, so that no control character reaches a terminal. What is not finite is null."""
 
     def plain(value: Any) -> Any:
@@ -112,4 +112,4 @@ def show_json(value: Any) -> None:
             return [plain(part) for part in value]
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
-    show(json.dumps(plain(value), indent=2, default=str))
+    return json.dumps(plain(value), indent=2, default=str)

@@ -47,7 +47,7 @@ class SectionedCommand(TyperCommand):
     """Typer draws headings only through Rich, whose import alone would take as long as all the rest of --help."""
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        return [*(member.metavar for member in self.params if member.param_type_name == "argument"), "[OPTIONS]"]  # type: ignore[misc]
+        return [*(str(member.metavar) for member in self.params if member.param_type_name == "argument"), "[OPTIONS]"]
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         def heading(parameter: Any) -> str:

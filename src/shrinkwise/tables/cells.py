@@ -51,6 +51,7 @@ _EPOCH = datetime(1970, 1, 1)
 
 def tidy(text: str) -> str:
     """Text without the differences that a reader cannot see."""
+    text = text.rstrip("\0")  # the padding of fixed-width exports
     return text.strip() if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
 
 

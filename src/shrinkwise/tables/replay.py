@@ -82,12 +82,21 @@ def build(encoding: Encoding, piece: Piece, kept: Indices | None = None, finite:
     first_term = dict(zip(encoding.columns, np.cumsum([0, *sizes]).tolist(), strict=False))
     means = dict(zip(encoding.columns, encoding.means, strict=True))
     ones: list[tuple[Indices, Any]] = []  # the rows and the terms of the indicators that are 1
-    filled, unseen = [], []
+    filled, unseen, new_gaps = [], [], {}
     for at in odd.tolist():
         rows, name = np.flatnonzero(np.isnan(block[:, at])), names[at]
         filled.append((rows, at, means[name]))
         if name in gaps:
             ones.append((rows, np.full(len(rows), first_term[name] + 1)))
+        elif len(rows):
+            new_gaps[name] = len(rows)
+    if new_gaps:
+        warnings.warn(
+            f"Filled {counted(sum(new_gaps.values()), 'gap')} with the training mean, where training had no gaps: "
+            f"{listing(list(new_gaps))}.",
+            ExtrapolationWarning,
+            stacklevel=5,
+        )
     for name, levels in categories.items():
         codes = _level_codes(piece, positions[name], levels, kept)
         rows = np.flatnonzero(codes >= 0)
