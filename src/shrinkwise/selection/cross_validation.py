@@ -1,6 +1,7 @@
 """Scoring each fold's solutions on its test rows."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
@@ -33,14 +34,14 @@ class CrossValidation:
             solver = self.solver if fits is None else self._solver(turn)
             solved = solve(solver)
             fits, self.largest_gap = fits or solved.fits, max(self.largest_gap, solved.fold_gap)
-            tallies += self._from_sums(solved) or self._from_rows(solver.problem, solved.folds)
+            tallies += self._from_sums(solver.problem.source, solved) or self._from_rows(solver.problem, solved.folds)
         assert fits is not None
         return fits, self._metric.over_folds(tallies)
 
-    def _from_sums(self, solved: Solved) -> list[Tally] | None:
+    def _from_sums(self, source: Any, solved: Solved) -> list[Tally] | None:
         """Squared errors need no second pass over the rows."""
-        sums, source = solved.test_sums, self._problem.source
-        if sums is None or self._metric.name is not None or (source.fold_count < 2 and source.has_rows):
+        sums = solved.test_sums if source.has_rows else source.tests()
+        if sums is None or self._metric.name is not None or (self._problem.source.fold_count < 2 and source.has_rows):
             return None
         every = np.arange(source.shape[1])
         errors, accurate = sums.squared_errors(np.array([coefs.over(every) for coefs in solved.folds]))

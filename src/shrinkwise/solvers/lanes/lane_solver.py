@@ -244,6 +244,7 @@ class LaneSolver(Solver):
 
     def leave_one_out(self, fits: Fits, score: Scorer) -> Any:
         """Approximate: one Newton step from the full fit, on its active set."""
+        problem = self.problem  # a pass may be sent to a cluster, where the solver cannot go
 
         def tally(row: int) -> Any:
             moving = self._moving(fits, row)
@@ -254,7 +255,7 @@ class LaneSolver(Solver):
             root = moving.inverse_root(self.hessian(moving), self.tables.groups)[0]
             self.workers.tick(1)
             return self.problem.source.reduce(
-                lambda rows: score(rows, moving.left_out_predictor(self.problem, rows, root)[None]),
+                lambda rows: score(rows, moving.left_out_predictor(problem, rows, root)[None]),
                 self.workers,
                 len(root),
             )
