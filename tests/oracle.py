@@ -31,7 +31,8 @@ class Case:
     def draw(seed, family, kind, n, p, *, fill=1.0, plain=False):
         """Correlated columns in mixed units. Unless `plain`, the seed also switches each option on or off."""
         rng = np.random.default_rng(seed)
-        Z = (rng.standard_normal((n, p)) + 0.7 * rng.standard_normal((n, 1))) * (rng.random((n, p)) < fill)
+        Z = rng.standard_normal((n, p)) + 0.7 * rng.standard_normal((n, 1))
+        Z *= (rng.random((n, p)) < fill) | (np.arange(n)[:, None] == np.arange(p) % n)
         eta = Z[:, :3] @ rng.standard_normal((3, 3)) * 0.5
         y = {
             "gaussian": lambda: 3 + 2 * eta[:, 0] + rng.standard_normal(n),
@@ -147,7 +148,7 @@ class Case:
         u = np.atleast_2d(coef) * self.scales
         aim, v = u - step * slope.T @ self.X / self.scales, np.where(np.isinf(self.v), 0, self.v) * step * lam
         if self.kind == "matrix":
-            moved = aim - 2 * u @ v
+            moved = np.linalg.solve(np.eye(len(v)) + 2 * v, aim.T).T
         elif self.kind == "groupl1":
             norms = np.sqrt(np.bincount(self.groups, (aim**2).sum(axis=0))) + 1e-300
             moved = aim * (np.maximum(1 - v / norms, 0) * np.isfinite(self.v))[self.groups]

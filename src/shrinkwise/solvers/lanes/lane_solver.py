@@ -164,8 +164,8 @@ class LaneSolver(Solver):
             if movable.sum(axis=1).max() > rows or (fit := self.refit(at, movable, start)) is None:
                 parts.append(path[row:])
                 break
-            if self.problem.family.is_coupled and self.problem.bounds is None:
-                fit.weights[0] -= movable[:, fit.columns].all(axis=0) * fit.weights[0].mean(axis=0)
+            if self.problem.family.is_coupled:
+                self._centre(at, fit.weights, fit.columns, movable[:, fit.columns].all(axis=0))
             start[:, fit.columns] = fit.weights[0]
             parts.append(fit)
         self.workers.tick(1)
@@ -270,8 +270,12 @@ class LaneSolver(Solver):
         """Adding the same to each class's unpenalized weight changes nothing, so they are reported with sum zero."""
         omega = self.problem.omega
         free = np.append(True, omega.weights[coefs.columns] == 0)
-        if self.problem.bounds is None:
-            free = free | ((lambdas == 0) & (omega.is_smooth or omega.kind == "groups"))[:, None, None]
-        else:
-            free[1:] = False
-        coefs.values[...] -= free * coefs.values.mean(axis=1, keepdims=True)
+        free = free | ((lambdas == 0) & (omega.is_smooth or omega.kind == "groups"))[:, None, None]
+        self._centre(0, coefs.values, np.append(0, 1 + coefs.columns), free)
+
+    def _centre(self, at: int, weights: Floats, columns: Indices, chosen: Mask) -> None:
+        """Take the mean over the classes from the `chosen` columns of weights (…, classes, columns), within bounds."""
+        low, high = self.tables.all[at][[LOW, HIGH]][:, columns]
+        room = (weights - high).max(axis=-2, keepdims=True), (weights - low).min(axis=-2, keepdims=True)
+        weights -= chosen * np.clip(weights.mean(axis=-2, keepdims=True), *room)
+        np.clip(weights, low, high, out=weights)
