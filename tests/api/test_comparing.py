@@ -48,8 +48,7 @@ def test_scores_and_paired_errors_match_explicit_loops(cv):
     assert (result["weak"].score, result["strong"].score) == pytest.approx((weak.mean(), strong.mean()))
     assert result["strong"].behind == pytest.approx((strong - weak).mean())
     assert result["strong"].behind_se == pytest.approx((strong - weak).std(ddof=1) / np.sqrt(len(weak)))
-    assert result["strong"].is_worse
-    assert not result["weak"].is_worse
+    assert [each.verdict for each in result.ranking] == ["best", "worse"]
 
 
 def test_closed_form_and_refitted_leave_one_out_pair_row_by_row():
@@ -80,7 +79,15 @@ def test_degrees_match_the_published_errors():
     result = sw.compare(cars[["horsepower", "mpg"]], "mpg", [1, 2, 7], lam=0, cv="loo")
     assert result.names == ["degree 7", "degree 2", "degree 1"]
     assert [each.score for each in result.ranking] == pytest.approx([18.83305, 19.24821, 24.23151])
-    assert [each.is_worse for each in result.ranking] == [False, False, True]
+    assert [each.verdict for each in result.ranking] == ["best", "within noise", "worse"]
+
+
+def test_a_wild_candidate_is_not_called_a_tie():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, 40)
+    wild = sw.compare(x, np.sin(3 * x) + 0.3 * rng.normal(size=40), [5, 20], lam=0)["degree 20"]
+    assert 100 < wild.behind < 2 * wild.behind_se
+    assert wild.verdict == "erratic"
 
 
 def targets():
@@ -129,7 +136,7 @@ def test_a_file_that_can_be_read_only_once_serves_all():
 
 def test_a_holdout_claims_no_standard_error():
     X, y = base(6, 60, 4)[:2]
-    result = sw.compare(X, y, [{"lam": 1}, {"lam": 500}], cv=pairs_of(60, 3)[:1])
+    result = sw.compare(X, y, [{"lam": 1}, {"lam": 2}], cv=pairs_of(60, 3)[:1])
     last = json.loads(json.dumps(result.to_dict(), allow_nan=False))["ranking"][1]
     assert (last["behind_se"], last["verdict"]) == (None, "unknown")
     assert "no standard error" in result.summary()

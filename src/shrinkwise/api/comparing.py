@@ -16,7 +16,7 @@ from shrinkwise.api.model import Model
 from shrinkwise.api.options import Options
 from shrinkwise.api.setup import USUAL_FOLDS, build_plan, build_problem
 from shrinkwise.api.training import Training
-from shrinkwise.api.verdicts import Assessment, Candidate, Comparison
+from shrinkwise.api.verdicts import Assessment, Candidate, Comparison, verdict_on
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.designs.folds import Partition
 from shrinkwise.designs.rows import Rows
@@ -140,7 +140,8 @@ def _ranked(scored: dict[str, Scored]) -> Comparison:
         if losses[name] != losses[order[0]]:
             with np.errstate(invalid="ignore"):
                 behind, se = each.sign * (each.mean - best.mean), _standard_error(each.parts - best.parts, best.weights)
-        ranking.append(Candidate(name, each.mean, each.se, behind, se, each.model))
+        verdict = "best" if each is best else verdict_on(behind, se, best.se)
+        ranking.append(Candidate(name, each.mean, each.se, behind, se, verdict, each.model))
     common = [note for note in best.model.notes if all(note in each.model.notes for each in scored.values())]
     notes = [*common, *(f"{name}: {note}" for name in order for note in scored[name].model.notes if note not in common)]
     if len(best.parts) < 2:

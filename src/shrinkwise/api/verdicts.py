@@ -8,8 +8,9 @@ import numpy as np
 
 from shrinkwise.api.model import Model
 from shrinkwise.api.results import ReadOnly
+from shrinkwise.api.summary import aligned, listed_notes, number
 from shrinkwise.arrays import Floats
-from shrinkwise.plots.text import number, printable, shortened
+from shrinkwise.plots.text import shortened
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,6 +30,9 @@ class Candidate:
     behind, behind_se : float
         How much worse it scored than the best, and the standard error of that difference, paired fold by fold.
         The pairing cancels the luck of the folds, so this is usually far below `se`. It is NaN with a single test set.
+    verdict : str
+        "best"; "worse", by over two of those standard errors; "erratic", where a few folds put it far behind;
+        "within noise"; or "unknown", for want of a standard error.
     model : Model
         Fitted to all rows.
     """
@@ -38,12 +42,17 @@ class Candidate:
     se: float
     behind: float
     behind_se: float
+    verdict: str
     model: Model
 
-    @property
-    def is_worse(self) -> bool:
-        """Whether it is more than two standard errors behind the best."""
-        return self.behind > CLEAR_GAP * self.behind_se
+
+def verdict_on(behind: float, behind_se: float, best_se: float) -> str:
+    """One wild fold makes a difference no larger than its own standard error, which is no reason to call it a tie."""
+    if behind > CLEAR_GAP * behind_se:
+        return "worse"
+    if not behind <= 2 * CLEAR_GAP * best_se:
+        return "worse" if math.isnan(behind_se) else "erratic"
+    return "unknown" if math.isnan(behind_se) else "within noise"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,18 +85,13 @@ class Comparison:
     def __getitem__(self, name: str) -> Candidate:
         return dict(zip(self.names, self.ranking, strict=True))[name]
 
-    def _verdict(self, candidate: Candidate) -> str:
-        if candidate is self.ranking[0]:
-            return "best"
-        return "worse" if candidate.is_worse else "unknown" if math.isnan(candidate.behind_se) else "within noise"
-
     def to_dict(self) -> dict[str, Any]:
         """Plain values for `json.dumps`, with None for a number that is not finite."""
         ranking = [
             {
                 "name": each.name,
                 **{key: _plain(getattr(each, key)) for key in ("score", "se", "behind", "behind_se")},
-                "verdict": self._verdict(each),
+                "verdict": each.verdict,
                 "lam": _plain(each.model.lam),
                 "dof": _plain(each.model.dof),
             }
@@ -102,13 +106,9 @@ class Comparison:
         for each in self.ranking:
             behind = "" if each is self.ranking[0] else _give_or_take(each.behind, each.behind_se, 3)
             lam, dof = (_numbers(value) for value in (each.model.lam, each.model.dof))
-            rows.append(
-                (shortened(each.name, 60), _give_or_take(each.score, each.se), behind, lam, dof, self._verdict(each))
-            )
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+            rows.append((shortened(each.name, 60), _give_or_take(each.score, each.se), behind, lam, dof, each.verdict))
         title = f"{self.metric[0].upper()}{self.metric[1:]} by {self.method}, on {self.best.rows:,} rows"
-        return "\n".join([title, *table, *_noted(self.notes if notes else ())])
+        return "\n".join([title, aligned(rows, "<>>>><"), *_noted(self.notes if notes else ())])
 
     def plot(self) -> "Figure":
         """Each score, and each paired difference from the best."""
@@ -181,4 +181,4 @@ def _give_or_take(value: float, se: float, digits: int = 4) -> str:
 
 
 def _noted(notes: tuple[str, ...]) -> list[str]:
-    return [f"Note: {printable(note)}" for note in notes]
+    return ["", listed_notes(notes)] if notes else []

@@ -11,15 +11,15 @@ from shrinkwise.plots.text import number
 MOST_CANDIDATES = 40
 
 
-def plot_comparison(comparison: Any, clear_gap: int, *, shown: bool = True) -> Figure:
-    """A candidate is grey where it is `clear_gap` standard errors behind the best."""
+def plot_comparison(comparison: Any, clear_gap: int) -> Figure:
+    """The best is orange, and those within noise of it are blue. A difference's bar is `clear_gap` standard errors."""
     ranking = comparison.ranking[:MOST_CANDIDATES]
-    figure, (left, right) = new_figure(2, width=4.8, height=1.5 + 0.3 * len(ranking), shown=shown)
+    figure, (left, right) = new_figure(2, width=4.8, height=1.5 + 0.3 * len(ranking))
     # One wild score would flatten all the others, so it is only pointed at.
     gaps = np.array([each.behind for each in ranking])
     reach = 10 * np.nanmax([np.sort(gaps)[len(gaps) // 2], ranking[0].se, abs(ranking[0].score) / 10])
     for row, each in enumerate(ranking):
-        colour = ORANGE if row == 0 else GREY if each.is_worse else BLUE
+        colour = ORANGE if row == 0 else BLUE if each.verdict == "within noise" else GREY
         for axes, value, bar in ((left, each.score, each.se), (right, each.behind, clear_gap * each.behind_se)):
             if each.behind <= reach:
                 axes.errorbar(value, row, xerr=bar if np.isfinite(bar) else None, fmt="o", color=colour, capsize=3)
