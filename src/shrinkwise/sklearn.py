@@ -1,6 +1,7 @@
 """scikit-learn estimators around `shrinkwise.fit` and the bases."""
 
 import re
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from shrinkwise.api.fitting import fit
 from shrinkwise.api.inputs import as_matrix, as_weights, require_finite
 from shrinkwise.api.recipe import Recipe
 from shrinkwise.arrays import Floats, Matrix
+from shrinkwise.bases.evaluation import dense_columns
 from shrinkwise.bases.expansion import learn_expansion
 from shrinkwise.bases.specs import Legendre
 from shrinkwise.errors import InputError
@@ -29,12 +31,23 @@ __all__ = ["BasisExpansion", "RegularizedClassifier", "RegularizedRegressor"]
 def _checked(estimator: Any, X: Any, y: Any = "no_validation", *, recipe: Recipe | None = None) -> Any:
     """X after scikit-learn's checks, for `fit` or else against a fitted `recipe`. A frame keeps its text and gaps."""
     reset = recipe is None
+    if _is_plain(X, (2,)) and y is not None and not hasattr(estimator, "feature_names_in_"):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == estimator.n_features_in_:
+            return X
     if is_table(X) and len(getattr(X, "shape", ())) == 2 and (recipe is None or recipe.encoding is not None):
         validate_data(estimator, X, y, reset=reset, skip_check_array=True)
         return X
     if y is None:
         validate_data(estimator, X, y)  # raises scikit-learn's own message
-    return validate_data(estimator, X, reset=reset, accept_sparse=["csr", "csc"])
+    # `fit` finds a value that is not finite in its sums, which saves a pass over X.
+    return validate_data(estimator, X, reset=reset, accept_sparse=["csr", "csc"], ensure_all_finite=False)
+
+
+def _is_plain(values: Any, dimensions: tuple[int, ...]) -> bool:
+    """scikit-learn's checks would pass such an array unchanged, and take as long as a small fit to say so."""
+    return type(values) is np.ndarray and values.ndim in dimensions and values.dtype.kind in "fiu" and values.size > 0
 
 
 class _Regularized(BaseEstimator):
@@ -91,18 +104,22 @@ class _Regularized(BaseEstimator):
             )
         if not (self.offset is None or isinstance(self.offset, str)):
             raise InputError("offset must name a column of X, so that it follows the rows into each split.")
-        arguments = {name: getattr(self, name) for name in _Regularized._get_param_names()}
+        arguments = {name: getattr(self, name) for name in _PARAMETERS}
         self.model_ = fit(X, y, **{**arguments, "family": self.family or families[0]}, **per_row, progress=False)
         self.lam_ = self.model_.lam
 
     def _rows(self, X: Any) -> Any:
-        check_is_fitted(self, "model_")
+        if not hasattr(self, "model_"):
+            check_is_fitted(self, "model_")
         return _checked(self, X, recipe=self.model_.recipe)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+_PARAMETERS = tuple(signature(_Regularized).parameters)
 
 
 class RegularizedRegressor(RegressorMixin, _Regularized):
@@ -127,7 +144,7 @@ class RegularizedRegressor(RegressorMixin, _Regularized):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the model. Rows with the same label in `groups` share a fold of its own validation."""
         X = _checked(self, X, y)
-        y = check_array(y, ensure_2d=False, input_name="y", estimator=self)
+        y = y if _is_plain(y, (1, 2)) else check_array(y, ensure_2d=False, input_name="y", estimator=self)
         self._fit(X, y, ("gaussian", "poisson"), sample_weight=sample_weight, groups=groups)
         self.coef_, self.intercept_ = self.model_.coef, self.model_.intercept
         return self
@@ -207,6 +224,11 @@ class BasisExpansion(TransformerMixin, BaseEstimator):
     intercept : bool, default True
         Whether the model that follows has an intercept. If it has none, a spline's terms include the constant.
 
+    Attributes
+    ----------
+    notes_ : tuple of str
+        What was decided about a frame's columns, such as that an identifier was left out.
+
     Examples
     --------
     >>> BasisExpansion(Legendre(2)).fit([[0], [1], [2]]).get_feature_names_out().tolist()
@@ -225,10 +247,10 @@ class BasisExpansion(TransformerMixin, BaseEstimator):
             from shrinkwise.tables.prepare import prepare
 
             prepared = prepare(X, target=None, weights=weights)
-            matrix, encoding = prepared.matrix, prepared.encoding
+            matrix, encoding, notes = prepared.matrix, prepared.encoding, prepared.notes
             weights = weights if weights is None or prepared.kept is None else weights[prepared.kept]
         else:
-            matrix, encoding = as_matrix(X), None
+            matrix, encoding, notes = as_matrix(X), None, []
         require_finite(matrix, "X")
         terms = Recipe("gaussian", matrix.shape[1], encoding).terms
         expansion = learn_expansion(
@@ -240,20 +262,23 @@ class BasisExpansion(TransformerMixin, BaseEstimator):
             weights=weights,
             intercept=bool(self.intercept),
         )
-        self.recipe_, self.expansion_ = Recipe("gaussian", terms.count, encoding, expansion), expansion
+        self.recipe_, self.notes_ = Recipe("gaussian", terms.count, encoding, expansion), tuple(notes)
         return self
 
     def transform(self, X: Any) -> Matrix:
-        """The terms, as float64. A value beyond the learned domain gives an ExtrapolationWarning."""
+        """The terms, as float64. They are dense, unless X is sparse and has columns that pass through.
+
+        A value beyond the learned domain gives an ExtrapolationWarning.
+        """
         check_is_fitted(self, "recipe_")
-        columns = self.recipe_.columns_of(_checked(self, X, recipe=self.recipe_))
-        terms = self.expansion_.transform(columns, warn=True)
-        return terms.copy() if terms is columns else terms
+        rows = _checked(self, X, recipe=self.recipe_)
+        terms = self.recipe_.read(rows, None, 1).terms
+        return dense_columns(terms, range(terms.shape[1])) if is_table(rows) else terms
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """The terms' names, such as ``P2(age)`` and ``city=Oslo``."""
         check_is_fitted(self, "recipe_")
-        names, terms = OneToOneFeatureMixin.get_feature_names_out(self, input_features), self.expansion_.terms
+        names, terms = OneToOneFeatureMixin.get_feature_names_out(self, input_features), self.recipe_.terms.names
         if self.recipe_.encoding is None:
             renamed = {f"x{position}": str(name) for position, name in enumerate(names)}
             terms = [re.sub(r"\bx\d+\b", lambda found: renamed.get(found[0], found[0]), term) for term in terms]
