@@ -9,7 +9,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.plots.style import INK
-from shrinkwise.plots.text import number
+from shrinkwise.plots.text import tick_labels
 
 MOST_POINTS = 500
 
@@ -52,7 +52,8 @@ class Along:
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
             return
         low, high = self._range
-        ticks = LogLocator(numticks=7, subs=(1,) if high > 100 * low else (1, 2, 5)).tick_values(low, high)
+        locator = LogLocator(numticks=7, subs=(1,) if high > 100 * low else (1, 2, 5))
+        ticks = np.array(locator.tick_values(low, high))
         ticks = ticks[(ticks >= low * (1 - 1e-9)) & (ticks <= high * (1 + 1e-9))]
         if len(ticks) < 2:
             ticks = np.unique([low, high] if self.values.any() else [])
@@ -62,12 +63,8 @@ class Along:
             if self.values.any():  # a break in the axis
                 middle, where = math.sqrt(low) * math.sqrt(self.place(0)), axes.get_xaxis_transform()
                 axes.text(middle, 0, "//", transform=where, ha="center", va="center", color=INK, fontsize=9)
-        axes.set_xticks(self.place(ticks), [_tick(tick) for tick in ticks])
+        axes.set_xticks(self.place(ticks), tick_labels(ticks.tolist(), 3, long=1e5))
         axes.xaxis.set_minor_locator(NullLocator())
 
     def mark(self, axes: Any, value: float, label: str | None = None, style: str = "--") -> None:
         axes.axvline(float(self.place(value)), color=INK, linestyle=style, linewidth=1, label=label)
-
-
-def _tick(value: float) -> str:
-    return number(value, 3) if value < 1e5 else f"{value:.3g}".replace("e+0", "e").replace("e+", "e")

@@ -7,7 +7,7 @@ from matplotlib.collections import LineCollection
 
 from shrinkwise.arrays import Floats
 from shrinkwise.plots.along import Along
-from shrinkwise.plots.style import BLUE, LIGHT, ORANGE, label, legend, plain, plain_ticks
+from shrinkwise.plots.style import BLUE, LIGHT, ORANGE, label, legend_below, plain, plain_ticks
 from shrinkwise.plots.targets import Target, largest
 from shrinkwise.plots.text import counted, number
 from shrinkwise.problem.families import FAMILIES
@@ -20,22 +20,9 @@ def draw_validation(axes: Any, target: Target, along: Along, chosen: float) -> N
     model, validation = target.owner, target.owner.validation
     x, mean = along.x, target.own(validation.mean)[along.rows]
     se = np.nan_to_num(target.own(validation.se)[along.rows], posinf=0)
-    finite = np.isfinite(mean)
-    top = np.inf if validation.metric == "AUC" else _ceiling(mean, se, 0 if along.by_size else -1)
-    # One wild score would flatten all the others, so it is only pointed at.
-    within = finite & (mean <= top)
-    drawn = np.where(within, mean, np.nan)
     along.lay_out(axes)
-    axes.plot(x, drawn, color=BLUE, marker="o" if within.sum() <= FEW_POINTS else None, markersize=3.5)
-    if se[within].any():
-        band = drawn - se, drawn + se
-        axes.fill_between(x, *band, color=BLUE, alpha=0.16, linewidth=0, label="± one standard error")
-        spread = top - mean[within].min()
-        low, high = axes.get_ylim()
-        axes.set_ylim(max(low, top - 2 * spread), min(high, top + 0.3 * spread))
-    if not within.all():
-        where = {"transform": axes.get_xaxis_transform(), "clip_on": False, "scaley": False}
-        axes.plot(x[~within], np.ones((~within).sum()), "^", color=BLUE, markersize=5, label="off the scale", **where)
+    if np.isfinite(mean).any():
+        _draw_scores(axes, x, mean, se, _score_limits(mean, se, 0 if along.by_size else -1, validation.metric == "AUC"))
     choice = counted(round(chosen), "term") if along.by_size else f"λ = {number(chosen, 3)}"
     along.mark(axes, chosen, f"chosen: {choice}")
     axes.plot(along.place(chosen), target.own(model.e_val), "o", color=ORANGE, zorder=3)
@@ -46,17 +33,37 @@ def draw_validation(axes: Any, target: Target, along: Along, chosen: float) -> N
         along.mark(axes, target.own(other), f"{words}: λ = {number(target.own(other), 3)}", ":")
     label(axes, validation.method[0].upper() + validation.method[1:], along.name, validation.metric)
     plain_ticks(axes.yaxis)
-    legend(axes)
+    legend_below(axes)
 
 
-def _ceiling(mean: Floats, se: Floats, simplest: int) -> float:
-    """The worst score that is worth its room: well above both the simplest fit's and the best."""
+def _score_limits(mean: Floats, se: Floats, simplest: int, more_is_better: bool) -> tuple[float, float]:
+    """Room for the scores near the best and the simplest fit's. One wild score would flatten all the others."""
     finite = np.isfinite(mean)
-    if not finite.any():
-        return np.inf
-    best = np.flatnonzero(finite)[mean[finite].argmin()]
-    reach = max(2 * (mean[finite][simplest] - mean[best]), 6 * se[best], 0.5 * abs(mean[best]))
-    return mean[best] + reach if reach else np.inf
+    mean, se = mean[finite], se[finite]
+    best = mean.argmin()
+    reach = max(2 * (mean[simplest] - mean[best]), 6 * se[best], 0.5 * abs(mean[best]))
+    shown = more_is_better | (mean <= mean[best] + (reach or np.inf))
+    slack = max(0.3 * np.ptp(mean[shown]), 1.5 * se[best])
+    low = max((mean - se)[shown].min(), mean[best] - slack)
+    high = min((mean + se)[shown].max(), mean[shown].max() + slack)
+    margin = 0.06 * (high - low) + 1e-6 * abs(high) if high > low else 0.05 * abs(high) or 1.0
+    return low - margin, high + margin
+
+
+def _draw_scores(axes: Any, x: Floats, mean: Floats, se: Floats, limits: tuple[float, float]) -> None:
+    beyond = ~(mean <= limits[1])
+    far = limits[1] + 100 * (limits[1] - limits[0])
+    line = np.fmin(mean, far)
+    axes.plot(x, line, color=BLUE, marker="o" if len(x) <= FEW_POINTS else None, markersize=3.5)
+    if se[~beyond].any():
+        # Off the scale, the error is as wild as the score, and its band would fill the panel.
+        band = np.where(beyond, np.nan, line - se), line + se
+        axes.fill_between(x, *band, color=BLUE, alpha=0.16, linewidth=0, label="± one standard error")
+    axes.set_ylim(limits)
+    if beyond.any():
+        top = {"transform": axes.get_xaxis_transform(), "clip_on": False, "scaley": False, "in_layout": False}
+        pointed = x[beyond][:: max(len(x) // 20, 1)]
+        axes.plot(pointed, np.full(len(pointed), 0.98), "^", color=BLUE, markersize=5, label="off the scale", **top)
 
 
 def draw_paths(axes: Any, target: Target, along: Along, path: Any, sds: Floats | None, chosen: float | None) -> None:
@@ -80,19 +87,19 @@ def draw_paths(axes: Any, target: Target, along: Along, path: Any, sds: Floats |
         axes.plot(x, line, linewidth=1.6, marker="o" if len(x) <= FEW_POINTS else None, markersize=3, label=name)
     if chosen is not None:
         along.mark(axes, chosen)
-    if here.any():
-        # Near λ = 0, collinear weights can dwarf those of the chosen fit.
-        low, high = axes.get_ylim()
-        axes.set_ylim(max(low, -4 * here.max()), min(high, 4 * here.max()))
+    if chosen is not None and lines.size:
+        # Near λ = 0, collinear weights can dwarf those of the chosen fit and of most of the path.
+        reach, (low, high) = 4 * max(here.max(), np.median(np.abs(lines).max(axis=0))) or np.inf, axes.get_ylim()
+        axes.set_ylim(max(low, -reach), min(high, reach))
     count = np.count_nonzero(peaks)
-    title = "Weights along the path" + f" ({MOST_LINES} of {count:,})" * (count > MOST_LINES)
+    title = "Weights along the path" + (f" ({MOST_LINES} of {count:,})" if count > MOST_LINES else "")
     label(axes, title, along.name, "weight" if sds is None else "weight × sd of its term")
     plain_ticks(axes.yaxis)
-    legend(axes)
+    legend_below(axes)
 
 
 def term_label(term: str, class_label: str | None) -> str:
-    return plain(term, 26) if class_label is None else f"{plain(term, 20)} → {plain(class_label, 12)}"
+    return plain(term, 26) if class_label is None else f"{plain(term, 17)} → {plain(class_label, 10)}"
 
 
 def draw_training_error(axes: Any, target: Target, along: Along) -> None:

@@ -47,9 +47,9 @@ def facts(target: Target) -> list[Fact]:
     ]
     if validation is not None:
         value, metric = _score(own(model.e_val), validation.metric)
-        name = "Validation error" if "error" in validation.metric else "Validation score"
+        name = "Validation score" if validation.metric in ("AUC", "AIC", "BIC") else "Validation error"
         listed.append(Fact(name, value, f"{metric}, by {validation.method}"))
-    verdict = "the optimum is certified" if model.converged else "the optimum was not reached"
+    verdict = "the distance from the optimum, which was " + ("reached" if model.converged else "not reached")
     return [*listed, Fact("Gap", number(own(model.gap), 2), verdict)]
 
 

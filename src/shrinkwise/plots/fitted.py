@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from matplotlib import dates
 
 from shrinkwise.arrays import Floats
 from shrinkwise.errors import InputError
@@ -12,17 +13,18 @@ from shrinkwise.plots.targets import Target
 from shrinkwise.problem.families import FAMILIES
 
 MOST_BARS, CURVE_POINTS, MOST_BINS = 12, 400, 10
-UNITS = {"date": " (days since 1970)", "time": " (hours since midnight)"}
 
 
 def draw_weights(axes: Any, target: Target) -> None:
     weights = target.weights(MOST_BARS)
     effects = [weight.effect for weight in weights]
     axes.barh(range(len(weights)), effects, height=0.7, color=[BLUE if effect > 0 else ORANGE for effect in effects])
-    axes.set_yticks(range(len(weights)), [term_label(weight.term, weight.label) for weight in weights], fontsize=9)
-    axes.set_ylim(max(len(weights), 4) - 0.4, -0.6)
-    axes.tick_params(axis="y", length=0)
-    axes.grid(False, axis="y")
+    beside = {"xycoords": axes.get_yaxis_transform(), "xytext": (-4, 0), "textcoords": "offset points"}
+    for row, weight in enumerate(weights):
+        name = term_label(weight.term, weight.label)
+        axes.annotate(name, (0, row), ha="right", va="center", fontsize=9, color=INK, **beside)
+    axes.set_yticks([])
+    axes.set_ylim(max(len(weights), 6) - 0.4, -0.6)
     axes.spines["left"].set_visible(False)
     if weights:
         axes.axvline(0, color=GREY, linewidth=0.8)
@@ -67,22 +69,34 @@ def draw_curve(axes: Any, target: Target) -> None:
         axes.plot(x, mean, "-" if curve else "x", color=color, linewidth=2, markersize=4, zorder=3, label=name)
         if labels and sample is not None:
             rows = sample.x[sample.y[:, output] == 1]
-            axes.plot(rows, np.full(len(rows), -0.04 * (1 + output)), "|", color=color, alpha=0.5, markersize=5)
+            level = -0.04 * (1 + output) * means.max()
+            axes.plot(rows, np.full(len(rows), level), "|", color=color, alpha=0.5, markersize=5)
     if sample is not None and not labels:
         y = sample.y[:, target.index]
         _dots(axes, sample.x, y, "training rows")
         if reach := np.ptp(y):  # a polynomial can swing far away between the rows
             low, high = axes.get_ylim()
             axes.set_ylim(max(low, y.min() - reach), min(high, y.max() + reach))
-    encoding, height = recipe.encoding, plain(target.name)
+    height = plain(target.name)
     if recipe.classes is not None:
-        height = "probability" if labels else f"probability of {plain(recipe.classes[1], 24)}"
-    name = "x" if encoding is None else plain(encoding.terms[0], 40)
-    if encoding is not None and encoding.readings:
-        name += UNITS.get(encoding.readings[encoding.columns[0]].kind, "")
-    label(axes, "The fit" + _first_of(labels), name, height)
+        height = "probability" if labels else f"probability of {_second_class(target)}"
     plain_ticks(axes.xaxis, axes.yaxis)
+    label(axes, "The fit" + _first_of(labels), _lay_out_variable(axes.xaxis, recipe.encoding), height)
+    if labels:  # the marks of the rows lie below 0, where there is no probability
+        axes.set_yticks([tick for tick in axes.get_yticks() if 0 <= tick <= axes.get_ylim()[1]])
     legend(axes)
+
+
+def _lay_out_variable(axis: Any, encoding: Any) -> str:
+    """Give dates a calendar, and return the axis's label."""
+    if encoding is None:
+        return "x"
+    name, kind = plain(encoding.terms[0], 40), encoding.readings[encoding.columns[0]].kind if encoding.readings else ""
+    if kind == "date" and dates.date2num(np.datetime64("1970-01-01")) == 0:  # Matplotlib's days, by default
+        axis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
+        axis.set_major_formatter(dates.ConciseDateFormatter(locator))
+        return name
+    return name + {"date": " (days since 1970)", "time": " (hours since midnight)"}.get(kind, "")
 
 
 def draw_residuals(axes: Any, target: Target) -> None:
@@ -99,14 +113,18 @@ def draw_residuals(axes: Any, target: Target) -> None:
 
 def draw_calibration(axes: Any, target: Target) -> None:
     model, labels = target.owner, target.labels
-    axes.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
+    top = 0.0
     for output, (y, mean) in enumerate(zip(model.sample.y.T[: len(PALETTE)], model.sample.mean.T, strict=False)):
         predicted, observed, counts = calibration(y, mean)
         color, name = PALETTE[output], plain(labels[output], 20) if labels else None
         axes.plot(predicted, observed, color=color, linewidth=1.3, label=name)
         axes.scatter(predicted, observed, s=10 + 110 * np.sqrt(counts / len(y)), color=color, linewidths=0, zorder=3)
-    axes.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
-    which = "" if labels else f" of {plain(model.recipe.classes[1], 24)}"
+        top = max(top, predicted.max(), observed.max())
+    top = top if 0 < top < 0.4 else 1.0  # a rare class gets the whole panel
+    axes.plot([0, top], [0, top], color=GREY, linestyle="--", linewidth=1, zorder=1)
+    axes.set(xlim=(-0.04 * top, 1.04 * top), ylim=(-0.04 * top, 1.04 * top))
+    plain_ticks(axes.xaxis, axes.yaxis)
+    which = "" if labels else f" of {_second_class(target)}"
     label(axes, "Calibration" + _first_of(labels), f"predicted probability{which}", "observed share")
     legend(axes)
 
@@ -114,11 +132,15 @@ def draw_calibration(axes: Any, target: Target) -> None:
 def calibration(y: Floats, mean: Floats) -> tuple[Floats, Floats, Floats]:
     """For each filled bin of like probabilities: their mean, the share of ones, and the number of rows."""
     count = int(np.clip(len(y) // 40, 4, MOST_BINS))
-    bins = np.minimum((mean * count).astype(int), count - 1)
+    bins = np.minimum((mean / (mean.max() or 1) * count).astype(int), count - 1)
     counts = np.bincount(bins)
     filled = counts > 0
     predicted, observed = (np.bincount(bins, values)[filled] / counts[filled] for values in (mean, y))
     return predicted, observed, counts[filled]
+
+
+def _second_class(target: Target) -> str:
+    return f"{plain(target.name, 16)} = {plain(target.classes[1], 16)}"
 
 
 def _first_of(labels: list[str] | None) -> str:

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from shrinkwise.plots.along import Along
 from shrinkwise.plots.curves import draw_paths, draw_training_error, draw_validation
 from shrinkwise.plots.fitted import domain_of, draw_calibration, draw_curve, draw_residuals, draw_weights
+from shrinkwise.plots.lettering import letter_for_letter
 from shrinkwise.plots.style import INK, new_figure, plain
 from shrinkwise.plots.targets import Target, targets_of
 
@@ -63,7 +64,7 @@ def plot_path(path: Any) -> Figure:
 
 
 def _has_weights(path: Any) -> bool:
-    return path.solutions is not None and len(path.solutions.columns) > 0
+    return path.solutions is not None and bool(path.solutions.values[..., 1:].any())
 
 
 def _arranged(targets: list[Target], panels_of: Callable[[Target], Panels]) -> Figure:
@@ -71,9 +72,9 @@ def _arranged(targets: list[Target], panels_of: Callable[[Target], Panels]) -> F
     shown = [(target, panels_of(target)) for target in targets[:MOST_TARGETS]]
     count = len(shown[0][1])
     if len(shown) > 1:
-        figure, _ = new_figure(count, len(shown), 4.4, 3.2)
+        figure, _ = new_figure(count, len(shown), 4.6, 3.7)
     else:
-        figure, _ = new_figure(2, 2) if count == 4 else new_figure(count, width=5.4 if count < 3 else 4.6)
+        figure, _ = new_figure(2, 2, height=4.1) if count == 4 else new_figure(count, 1, 5.4 if count < 3 else 4.8, 4.3)
     drawings = [(target, draw) for target, panels in shown for draw in panels.values()]
     for axes, (target, draw) in zip(figure.axes, drawings, strict=True):
         draw(axes)
@@ -82,4 +83,5 @@ def _arranged(targets: list[Target], panels_of: Callable[[Target], Panels]) -> F
             axes.title.set_fontsize(10)
     if len(targets) > len(shown):
         figure.suptitle(f"The first {len(shown)} of {len(targets):,} targets", color=INK)
+    letter_for_letter(figure)
     return figure

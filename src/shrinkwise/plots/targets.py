@@ -30,10 +30,17 @@ class Target:
     index: int
 
     @property
+    def classes(self) -> list[str]:
+        """The classes as text. A file's 0 and 1 are read as floats, and are written without the point."""
+        return [
+            str(label).removesuffix(".0") if isinstance(label, float) else str(label)
+            for label in self.owner.recipe.classes.tolist()
+        ]
+
+    @property
     def labels(self) -> list[str] | None:
         """The classes, where each has a row of weights."""
-        recipe = self.owner.recipe
-        return list(map(str, recipe.classes)) if recipe.family == "multinomial" else None
+        return self.classes if self.owner.recipe.family == "multinomial" else None
 
     @property
     def is_one_of_many(self) -> bool:

@@ -64,7 +64,7 @@ def _section(target: Target) -> dict[str, Any]:
         "variable": None if encoding is None else encoding.columns[0],
         "meaning": wording.weight_meaning(target),
         "by_class": target.labels is not None,
-        "intercepts": list(zip(target.labels or [None], target.intercept, strict=True)),
+        "intercepts": list(zip(target.labels or [""], target.intercept, strict=True)),
         "weights": weights,
         "largest": max((abs(weight.effect) for weight in weights), default=0) or 1,
         "unlisted": used - len(weights),
@@ -82,7 +82,7 @@ def _picture(draw: Callable[[Any], None]) -> tuple[str, str]:
     settings = {"svg.fonttype": "none", "svg.hashsalt": "shrinkwise"}
     with style.context(["default", settings]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-        figure, axes = new_figure(width=4.9, height=3.6, shown=False)
+        figure, axes = new_figure(width=4.7, height=3.8, shown=False)
         draw(axes)
         svg = io.BytesIO()
         figure.savefig(svg, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
