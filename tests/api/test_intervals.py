@@ -131,8 +131,14 @@ def test_a_constant_target_has_no_width():
 
 
 def test_a_fit_with_no_residual_is_refused():
-    with pytest.raises(sw.InputError, match="no residual"):
-        sw.fit([1.0], [2.0], lam=1).predict_interval([1.0])
+    X, y, _ = base(8, 12, 60)
+    with pytest.raises(sw.InputError, match=r"no residual.*cv=10"):
+        sw.fit(X, y, penalty="l1", lam=1e-3).predict_interval(X)
+    assert widths(sw.fit(X, y, penalty="l1", lam=1e-3, cv=10), X).min() > 1
+
+
+def test_an_interpolating_fit_with_few_spare_weights_is_not_trusted():
+    assert SIMULATION["coverage"](SIMULATION["Case"](30, 31, 3, {"lam": 0}), "normal", 100)[0] > 0.87
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from shrinkwise.api.calibrating import PendingCalibration
-from shrinkwise.api.evidence import gather
+from shrinkwise.api.calibrating import PendingCalibration, calibrate
+from shrinkwise.api.evidence import Evidence, gather, with_sample
+from shrinkwise.api.intervals import Calibration
 from shrinkwise.api.model import Model, Sample
 from shrinkwise.api.options import Options
 from shrinkwise.api.results import Path, Validation
@@ -56,7 +57,7 @@ def make_path(outcome: Outcome, training: Training, problem: Problem, alone: boo
     if alone:
         notes += _shortfall(problem, float(fits.gaps.max()), "Some solutions are")
     measures = (_by_target(values, training, problem) for values in (fits.omega, fits.dof, fits.e_in, fits.gaps))
-    return Path(fits.lambdas, *measures, tuple(dict.fromkeys(notes)), _for_user(fits.coefs, training), training.recipe)  # type: ignore[call-arg, arg-type]
+    return Path(fits.lambdas, *measures, tuple(dict.fromkeys(notes)), _for_user(fits.coefs, training), training.recipe)  # type: ignore[call-arg]
 
 
 def make_model(outcome: Outcome, training: Training, problem: Problem, plan: Plan, options: Options) -> Model:
@@ -76,7 +77,8 @@ def make_model(outcome: Outcome, training: Training, problem: Problem, plan: Pla
             len(outcome.unscored) > 10
         )
         notes.append(
-            f"Left out of the validation score, because the training fold had no row of that class: row {shown} (counting from 0)."
+            "Left out of the validation score, because the training fold had no row of that class: "
+            f"row {shown} (counting from 0)."
         )
 
     def shaped(values: Floats) -> Any:
@@ -99,7 +101,7 @@ def make_model(outcome: Outcome, training: Training, problem: Problem, plan: Pla
         e_val = shaped(curve.mean[outcome.rows, np.arange(problem.targets)])
     calibration = None
     if problem.family.is_quadratic:
-        calibration = PendingCalibration(gather(outcome, fit, lambdas, problem, plan, recipe.terms.count))
+        calibration = _calibration(gather(outcome, fit, lambdas, problem, plan, recipe.terms.count), fit, training)
     return Model(
         coef=coef,
         intercept=intercept,
@@ -123,6 +125,14 @@ def make_model(outcome: Outcome, training: Training, problem: Problem, plan: Pla
         sample=_sample(training, problem, fit.coefs),
         calibration=calibration,
     )
+
+
+def _calibration(evidence: Evidence, fit: Fits, training: Training) -> Calibration | PendingCalibration | None:
+    """Streamed rows get no further pass: the algebra goes to the sample that their first pass kept."""
+    if evidence.sampled is not None or evidence.means is not None:
+        return PendingCalibration(evidence)
+    on_sample, coefs = getattr(training, "on_sample", None), fit.coefs
+    return on_sample(lambda rows: calibrate(with_sample(evidence, coefs, rows))) if on_sample else None
 
 
 def _method_name(plan: Plan, problem: Problem) -> str:

@@ -63,7 +63,7 @@ def calibrate(evidence: Evidence) -> Calibration:
         # In a saturated fit g is huge everywhere but at the centre, where the noise would then count for nothing.
         gains = gains if evidence.is_factored else np.minimum(gains, 1)
         scores = misses / np.sqrt(1 + leverage.of_rows[:, None] * gains)
-        free = 1 - evidence.dof / evidence.rows if evidence.is_factored else np.ones(len(gains))
+        free = _free_share(evidence)
         quantiles = [_quantiles(column, sampled.weights, share) for column, share in zip(scores.T, free, strict=True)]
     return Calibration(
         evidence.terms,
@@ -76,6 +76,14 @@ def calibrate(evidence: Evidence) -> Calibration:
         tuple(LEVELS.tolist()),
         tuple(tuple(_rounded(row).tolist()) for row in quantiles),
     )
+
+
+def _free_share(evidence: Evidence) -> Floats:
+    """The dof that the misses have, for each row. In a fit through all rows, they are those of the spare weights."""
+    if evidence.is_factored:
+        return 1 - evidence.dof / evidence.rows
+    spare = (evidence.terms + evidence.intercept - evidence.dof) / evidence.rows
+    return np.where(evidence.dof > evidence.rows - 1, np.minimum(spare, 1), 1)
 
 
 def _rounded(values: Floats, digits: int = 6) -> Floats:
@@ -195,7 +203,7 @@ def _cost_of_search(evidence: Evidence, sampled: Sampled, centre: Floats) -> flo
 
 
 def _quantiles(scores: Floats, weights: Floats, free: float) -> Floats:
-    """A new score exceeds the k-th smallest of m with chance 1 − k/(m + 1). `free` is the residuals' share of the dof."""
+    """A new score exceeds the k-th smallest of m with chance 1 − k/(m + 1). See `_free_share` for `free`."""
     from scipy.special import stdtrit
 
     order = np.argsort(scores)[: np.count_nonzero(np.isfinite(scores))]

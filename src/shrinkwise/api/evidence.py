@@ -1,6 +1,6 @@
 """What a fit puts aside for its intervals: a bounded copy of some rows, and their residuals. This runs in every fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -25,9 +25,6 @@ class Sampled:
     residuals: Floats  # (rows, targets)
     weights: Floats
     folds: Indices  # where each row was tested; empty without a partition
-
-    def __add__(self, more: "Sampled") -> "Sampled":
-        return Sampled(*map(np.concatenate, zip(vars(self).values(), vars(more).values(), strict=True)))
 
 
 @dataclass(frozen=True)
@@ -54,8 +51,8 @@ class Evidence:
     is_factored: bool  # whether `columns` are all the active terms, and few
     dof: Floats  # (targets,)
     e_in: Floats
-    sampled: Sampled | None  # None where only sums are left
-    means: Floats | None  # of `columns`, in that case
+    sampled: Sampled | None  # None where the rows are not in memory
+    means: Floats | None  # of `columns`, where only sums are left
     left_out: Floats | None  # (rows, targets): leave-one-out residuals, where the solver had to give them
     validated: Validated | None
     searched: int  # how many terms a subset search chose among
@@ -73,20 +70,13 @@ def gather(outcome: Outcome, fit: Fits, lambdas: Floats, problem: Problem, plan:
     dof = fit.dof[0]
     saturated = dof.max() > SATURATED * count
     is_factored = active <= MOST_FACTORED_TERMS and not saturated
-    chosen = _spread_rows(count, min(max(USUAL_ENTRIES // (len(columns) + len(dof)), FEWEST_ROWS), MOST_ROWS))
     sampled = means = left_out = None
     if isinstance(source, Rows):
+        chosen = _spread_rows(count, min(max(USUAL_ENTRIES // (len(columns) + len(dof)), FEWEST_ROWS), MOST_ROWS))
         sampled = _sampled(source, chosen, coefs, columns)
         if (saturated or count < source.shape[1]) and hasattr(solver, "left_out_residuals"):
             left_out = solver.left_out_residuals(lambdas)[chosen]
-    elif source.has_rows:
-        wanted = np.arange(count)[chosen] if isinstance(chosen, slice) else chosen
-
-        def of_piece(rows: Rows) -> Sampled:
-            return _sampled(rows, np.flatnonzero(np.isin(rows.positions, wanted)), coefs, columns)
-
-        sampled = source.reduce(of_piece, solver.workers, 0)
-    else:
+    elif not source.has_rows:
         means, is_factored = source.spread(solver.workers).mean[0, columns], False
     return Evidence(
         terms,
@@ -106,6 +96,11 @@ def gather(outcome: Outcome, fit: Fits, lambdas: Floats, problem: Problem, plan:
         _validated(outcome, plan),
         int(np.count_nonzero(problem.omega.weights)) if problem.omega.kind == "count" else 0,
     )
+
+
+def with_sample(evidence: Evidence, coefs: Coefs, rows: Rows) -> Evidence:
+    """For rows that are not in memory, from a sample of them."""
+    return replace(evidence, sampled=_sampled(rows, slice(None), coefs.nonzero(), evidence.columns))
 
 
 @lru_cache(maxsize=8)

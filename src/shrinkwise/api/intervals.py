@@ -89,8 +89,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         centre, scales, factor = np.array(self.centre), np.array(self.scales), np.array(self.factor)
         distances = np.empty(design.shape[0])
         for rows in spans(len(distances), BLOCK_ENTRIES // max(len(columns), 1)):
-            part = design.rows(rows)
-            block = (part.array[:, columns].toarray() if part.is_sparse else part.array[:, columns]) - centre
+            block = design.rows(rows).columns(columns).block() - centre
             block *= scales
             block = block @ factor.T if len(factor) else block
             with np.errstate(over="ignore"):

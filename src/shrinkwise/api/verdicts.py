@@ -169,7 +169,7 @@ class Assessment(ReadOnly):
 
 
 def _plain(values: Any) -> Any:
-    return None if values is None else np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]
+    return None if values is None else np.ma.masked_invalid(values).tolist()
 
 
 def _numbers(values: Any, digits: int = 3) -> str:

@@ -24,7 +24,7 @@ SPLIT_CASE = 2  # whose bias and variance are drawn
 
 def run(rng: np.random.Generator) -> Study:
     cases = [(kind if case != (0, DEGREE) else "none", *case) for kind, some in CASES.items() for case in some]
-    coefs = np.zeros((1 + max(degree for *_, degree in cases), len(cases), TARGETS))
+    coefs: Floats = np.zeros((1 + max(degree for *_, degree in cases), len(cases), TARGETS))
     draws = rng.standard_normal((len(coefs), TARGETS))  # shared, so that the cases differ only in their noise
     for at, (*_, degree) in enumerate(cases):
         coefs[: degree + 1, at] = of_unit_size(draws[: degree + 1])
