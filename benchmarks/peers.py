@@ -15,6 +15,7 @@ PACKAGES = {
     "adelie": ["adelie==1.1.52"],
     "sklearn": ["scikit-learn==1.9.*", "pandas"],
     "abess": ["abess"],
+    "dask-glm": ["dask-glm", "dask[array,distributed]", "setuptools"],
 }
 # name: (environment, adapter); the empty environment is the running one
 CONTESTANTS = {

@@ -1,5 +1,7 @@
 """`fit` and `path`."""
 
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
@@ -16,6 +18,7 @@ from shrinkwise.problem.penalties import L0, Penalty
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.selection.driver import Plan, select, trace_path
 from shrinkwise.selection.scoring import Metric
+from shrinkwise.tables.detect import is_dask, library_of
 
 
 def fit(
@@ -50,8 +53,8 @@ def fit(
 
     Parameters
     ----------
-    X : array, SciPy sparse matrix, data frame, or the path of a table
-        The rows. A 1-D array is one column.
+    X : array, SciPy sparse matrix, data frame, the path of a table, Dask array or frame, or Moments
+        The rows. A 1-D array is one column. A large file is streamed, on the workers if a Dask client is active.
     y : array, or with a table the name of a column
         The target. A 2-D array, or a list of names, is many targets with a λ for each.
     family : {"gaussian", "binomial", "multinomial", "poisson"}, optional
@@ -125,16 +128,16 @@ def path(X: Any, y: Any = None, **arguments: Any) -> Path:
         sets_sizes = name == "budget" and isinstance(options.penalty, L0)
         if getattr(options, name) is not getattr(Options, name) and not sets_sizes:
             raise InputError(f"path solves many λ and chooses none, so it takes no {name}. Use lambdas, or call fit.")
-    with working_on(X, y, options) as (training, workers):
+    with working_on(X, y, options, validated=False) as (training, workers):
         problem = build_problem(training, options)
         plan = Plan(Metric(problem.family), lambdas=options.lambdas, control=options.control)
         return make_path(trace_path(problem, plan, workers), training, problem, alone=True)
 
 
 @contextmanager
-def working_on(X: Any, y: Any, options: Options) -> Iterator[tuple[Training, Workers]]:
+def working_on(X: Any, y: Any, options: Options, validated: bool = True) -> Iterator[tuple[Training, Workers]]:
     with Workers(options.threads, options.progress) as workers:
-        training = read_training(X, y, options)
+        training = _training(X, y, options, workers, validated)
         try:
             yield training, workers
         except NotFiniteError:
@@ -143,3 +146,20 @@ def working_on(X: Any, y: Any, options: Options) -> Iterator[tuple[Training, Wor
             return
         training.explain_not_finite()
         raise InputError("The squares of the terms or of the weights overflow. Rescale them, or use a lower degree.")
+
+
+def _training(X: Any, y: Any, options: Options, workers: Workers, validated: bool) -> Training:
+    """`validated` says whether folds may be wanted, which a first pass over streamed rows can then sum."""
+    moments = sys.modules.get("shrinkwise.api.moments")
+    if moments is not None and isinstance(X, moments.Moments):
+        return moments.summed_training(X, y, options)
+    if is_dask(X):
+        from shrinkwise.api.distributed import distributed_training
+
+        return distributed_training(X, y, options, workers, validated)
+    if isinstance(X, str | os.PathLike) or library_of(X) == "shrinkwise":
+        from shrinkwise.api.large_files import file_training
+
+        if (training := file_training(X, y, options, workers, validated)) is not None:
+            return training
+    return read_training(X, y, options)

@@ -1,5 +1,6 @@
 """The target as numbers, and the family that goes with it."""
 
+from collections import Counter
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -54,11 +55,15 @@ def as_target(y: Any, rows: int) -> tuple[Any, bool]:
     return values, declared or values.dtype.kind in "USb"
 
 
+def has_classes(is_labels: bool, family: str | None) -> bool:
+    return is_labels if family is None else FAMILIES[family].has_classes
+
+
 def read_response(
     values: Any, is_labels: bool, name: str | None, rows: Indices | None, classes: Any = None
 ) -> Response:
     """`rows` gives each row's number in the input. `classes` are the labels, where they are known already."""
-    if name in ("binomial", "multinomial") or (name is None and is_labels):
+    if has_classes(is_labels, name):
         return _classes(values, name, rows, classes)
     if values.dtype == object:
         values = np.where(np.frompyfunc(_is_gap, 1, 1)(values).astype(bool), np.nan, values)
@@ -68,7 +73,8 @@ def read_response(
         if (y < 0).any():
             row = int(np.argwhere(y < 0)[0, 0])
             raise InputError(
-                f"y is negative ({y.min():g}) at row {row if rows is None else rows[row]}. A poisson target holds counts."
+                f"y is negative ({y.min():g}) at row {row if rows is None else rows[row]}. "
+                "A poisson target holds counts."
             )
         if classes is None and not y.any(axis=0).all():
             raise InputError("Every count in y is zero, so no finite optimum exists.")
@@ -79,14 +85,29 @@ def _is_gap(label: Any) -> bool:
     return label is None or type(label).__name__ == "NAType" or label != label
 
 
-def _classes(values: Any, name: str | None, rows: Indices | None, classes: Any) -> Response:
+def _one_column(values: Any, rows: Indices | None) -> Any:
     if values.ndim == 2 and values.shape[1] > 1:
         raise InputError(
-            f"y has {values.shape[1]} columns, but classes need one column of labels. For many numeric targets, pass family='gaussian'."
+            f"y has {values.shape[1]} columns, but classes need one column of labels. "
+            "For many numeric targets, pass family='gaussian'."
         )
     values = values.ravel()
     if values.dtype.kind == "f":
         require_finite(values, "y", rows=rows)
+    return values
+
+
+def count_labels(values: Any, rows: Indices | None) -> Counter[Any]:
+    """The rows of each class in one chunk."""
+    values = _one_column(values, rows)
+    if values.dtype == object:
+        _sorted_labels(values.tolist(), rows)
+        return Counter(values.tolist())
+    return Counter(dict(zip(*(part.tolist() for part in np.unique(values, return_counts=True)), strict=True)))
+
+
+def _classes(values: Any, name: str | None, rows: Indices | None, classes: Any) -> Response:
+    values = _one_column(values, rows)
     if values.dtype == object:
         listed = values.tolist()
         found = _sorted_labels(listed, rows) if classes is None else list(classes)
@@ -104,7 +125,8 @@ def _classes(values: Any, name: str | None, rows: Indices | None, classes: Any) 
         )
     if len(classes) > MOST_CLASSES:
         raise InputError(
-            f"y has {len(classes):,} different labels ({shown}), and the limit is {MOST_CLASSES} classes. If they are numbers, use family='gaussian'."
+            f"y has {len(classes):,} different labels ({shown}), and the limit is {MOST_CLASSES} classes. "
+            "If they are numbers, use family='gaussian'."
         )
     if name == "multinomial" or len(classes) > 2:
         return Response(FAMILIES["multinomial"], np.eye(len(classes))[codes], classes=classes, codes=codes)

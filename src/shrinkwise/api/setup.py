@@ -7,16 +7,28 @@ from numbers import Integral
 import numpy as np
 
 from shrinkwise.api.options import Options
-from shrinkwise.api.training import Training
+from shrinkwise.api.training import USUAL_FOLDS, NeedsRowsError, Training
 from shrinkwise.designs.rows import Rows
 from shrinkwise.errors import InputError
 from shrinkwise.problem.families import FAMILIES
+from shrinkwise.problem.penalties import L0, Penalty
 from shrinkwise.problem.problem import Problem
 from shrinkwise.selection.driver import Plan
 from shrinkwise.selection.scoring import Metric
 from shrinkwise.solvers.choice import has_exact_leave_one_out
 
-USUAL_FOLDS = 10
+__all__ = ["RANKS_ROWS", "USUAL_FOLDS", "build_plan", "build_problem", "check_penalty"]
+
+RANKS_ROWS = "metric='auc' ranks all rows, so it needs them in memory. Use metric='error' or the default."
+
+
+def check_penalty(penalty: Penalty, family: str, has_matrix_in_chunks: bool) -> None:
+    if family != "gaussian" and isinstance(penalty, L0):
+        raise InputError(
+            f"L0 (best subset) is for the gaussian family only, not {family}. For few terms, use penalty='l1'."
+        )
+    if family != "gaussian" and has_matrix_in_chunks:
+        raise NeedsRowsError("A penalty matrix on classes or counts needs all rows in memory. Use L2 with weights.")
 
 
 def build_problem(training: Training, options: Options) -> Problem:
@@ -48,13 +60,11 @@ def build_problem(training: Training, options: Options) -> Problem:
     problem = Problem(
         training.source, family, omega, options.intercept in (True,), standardized, bounds, float(options.tol), deadline
     )
-    if omega.kind == "count" and not family.is_quadratic:
-        raise InputError(
-            f"L0 (best subset) is for the gaussian family only, not {family.name}. For few terms, use penalty='l1'."
-        )
+    check_penalty(options.penalty, family.name, omega.matrix is not None and not isinstance(training.source, Rows))
     if problem.targets > 1 and (omega.kind == "count" or options.relax):
         raise InputError(
-            f"{'relax' if options.relax else 'L0'} takes one target at a time, but y has {problem.targets}. Fit each on its own."
+            f"{'relax' if options.relax else 'L0'} takes one target at a time, but y has {problem.targets}. "
+            "Fit each on its own."
         )
     return problem
 
@@ -65,19 +75,22 @@ def build_plan(training: Training, problem: Problem, options: Options) -> tuple[
     if control is not None:
         if len(control[1]) not in (1, problem.targets):
             raise InputError(
-                f"{control[0]} has {len(control[1])} values for {problem.targets} target(s). For candidates to choose from, use lambdas."
+                f"{control[0]} has {len(control[1])} values for {problem.targets} target(s). "
+                "For candidates to choose from, use lambdas."
             )
         control = control[0], np.resize(control[1], problem.targets)
-    plan = Plan(_metric(problem, options.metric), None, options.rule, options.lambdas, control, options.relax)
+    plan = Plan(_metric(training, problem, options.metric), None, options.rule, options.lambdas, control, options.relax)
     if cv is None and control is not None and not options.relax and options.groups is None:
         return problem, plan
     if training.units < 2:
         raise InputError(
             "Validation needs at least 2 rows (samples) or groups, but there is only 1 sample. Give lam, budget or dof."
         )
+    if isinstance(cv, str) and cv in ("loo", "alo") and not training.source.has_rows:
+        raise InputError(f"cv={cv!r} needs the rows, but Moments hold only their sums. Use their folds, or 'gcv'.")
     exact = has_exact_leave_one_out(problem) and options.groups is None
     if cv is None:
-        cv = "loo" if exact else min(USUAL_FOLDS, training.units)
+        cv = "loo" if exact else training.usual_folds
     if isinstance(cv, str) and cv == "alo" and problem.targets > 1 and not exact:
         raise InputError("cv='alo' takes one target at a time. Use a number of folds, or fit each target on its own.")
     if isinstance(cv, str) and (exact or cv != "loo"):
@@ -89,13 +102,18 @@ def build_plan(training: Training, problem: Problem, options: Options) -> tuple[
     return problem.on(source), replace(plan, method="folds")
 
 
-def _metric(problem: Problem, name: str | None) -> Metric:
+def _metric(training: Training, problem: Problem, name: str | None) -> Metric:
     family, source = problem.family, problem.source
+    if name is not None and not source.has_rows:
+        raise InputError(f"metric={name!r} needs each row's error, but Moments hold only sums. Use the default metric.")
+    if name == "auc" and not isinstance(source, Rows):
+        raise NeedsRowsError(RANKS_ROWS)
     if name in ("error", "auc"):
-        signs = family.is_quadratic and isinstance(source, Rows) and (np.abs(source.y) == 1).all()
+        signs = family.is_quadratic and training.has_signs
         if not (signs or family.has_classes):
             raise InputError(
-                f"metric={name!r} needs classes, or a gaussian fit to a y of −1 and 1. For labels, pass family='binomial'."
+                f"metric={name!r} needs classes, or a gaussian fit to a y of −1 and 1. "
+                "For labels, pass family='binomial'."
             )
         if name == "auc" and family.is_coupled:
             raise InputError(

@@ -56,7 +56,12 @@ class Source(Protocol):
 
 
 def merge(left: Any, right: Any) -> Any:
-    """Add two partial results: tuples by position, anything else with `+` (so lists are joined)."""
+    """Add two partial results: tuples by position, anything else with `+` (so lists are joined).
+
+    None is the result of no rows.
+    """
+    if left is None or right is None:
+        return right if left is None else left
     if isinstance(left, tuple):
         return tuple(merge(a, b) for a, b in zip(left, right, strict=True))
     return left + right

@@ -1,6 +1,7 @@
 """Dealing rows into folds."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ def dealt(ranks: Indices, count: int, seed: int) -> Indices:
     So the folds are even, and a row's fold depends on neither the number of rows nor how they are read.
     """
     runs, places = np.divmod(ranks, count)
-    first = int(runs.min(initial=0))
+    first = int(runs.min()) if len(runs) else 0
     mixed = np.arange(first, runs.max(initial=0) + 1, dtype=np.uint64) + np.uint64(
         (seed + 1) * 0x632BE59BD9B4E019 % 2**64
     )
@@ -40,27 +41,48 @@ def stratified(classes: Indices, before: Indices, totals: Indices, count: int, s
     return labels
 
 
+@dataclass(frozen=True)
+class Dealer:
+    """What the whole of the rows decides about their folds, so that each chunk can be dealt on its own."""
+
+    count: int
+    seed: int
+    totals: Indices | None = None  # the rows of each class, where folds are stratified
+    of_groups: Indices | None = None  # the fold of each group
+
+    @staticmethod
+    def of(count: int, seed: int, table: Indices, grouped: bool) -> "Dealer":
+        """`table` counts the rows as (groups, classes), with one line or column where there are none."""
+        units, name = (len(table), "groups") if grouped else (int(table.sum()), "rows")
+        if not 2 <= count <= units:
+            raise InputError(f"cv={count} needs at least 2 folds, and no more than the {units:,} {name}.")
+        if grouped:
+            return Dealer(count, seed, of_groups=_deal_groups(table, count, seed))
+        return Dealer(count, seed, table[0] if table.shape[1] > 1 and count < units else None)
+
+    def deal(self, rows: int, before: Indices, classes: Indices | None, groups: Indices | None) -> Partition:
+        """For rows that come after `before` rows of each class."""
+        if self.of_groups is not None:
+            return Partition(self.count, self.of_groups[groups])
+        if self.totals is None or classes is None:
+            return Partition(self.count, dealt(np.arange(rows) + int(before.sum()), self.count, self.seed))
+        return Partition(self.count, stratified(classes, before, self.totals, self.count, self.seed))
+
+
 def k_folds(count: int, rows: int, classes: Indices | None, groups: Indices | None, seed: int) -> Partition:
     """`groups` are numbered from 0."""
-    units, name = (rows, "rows") if groups is None else (int(groups.max()) + 1, "groups")
-    if not 2 <= count <= units:
-        raise InputError(f"cv={count} needs at least 2 folds, and no more than the {units:,} {name}.")
-    if groups is not None:
-        return Partition(
-            count, _deal_groups(groups, np.zeros(rows, int) if classes is None else classes, count, seed)[groups]
-        )
-    if classes is None or count == rows:
-        return Partition(count, dealt(np.arange(rows), count, seed))
-    totals = np.bincount(classes)
-    return Partition(count, stratified(classes, np.zeros_like(totals), totals, count, seed))
+    if groups is None:
+        table = np.array([[rows]]) if classes is None else np.bincount(classes)[None]
+    else:
+        kinds = 1 if classes is None else int(classes.max()) + 1
+        cells = groups if classes is None else groups * kinds + classes
+        table = np.bincount(cells, minlength=(groups.max() + 1) * kinds).reshape(-1, kinds)
+    return Dealer.of(count, seed, table, groups is not None).deal(rows, np.zeros(table.shape[1], int), classes, groups)
 
 
-def _deal_groups(groups: Indices, classes: Indices, count: int, seed: int) -> Indices:
-    """The largest groups go, one by one, to the fold that has least of their classes. The small rest are dealt round."""
-    kinds = int(classes.max()) + 1
-    shares = (
-        np.bincount(groups * kinds + classes, minlength=(groups.max() + 1) * kinds).reshape(-1, kinds).astype(float)
-    )
+def _deal_groups(table: Indices, count: int, seed: int) -> Indices:
+    """The largest groups go one by one to the fold that has least of their classes. The small rest are dealt round."""
+    shares, kinds = table.astype(float), table.shape[1]
     if count == len(shares):
         return np.arange(count)
     shares /= np.maximum(shares.sum(axis=0), 1)
