@@ -13,7 +13,7 @@ from shrinkwise.theory.curves import DOMAIN, NODES, expected_errors, of_unit_siz
 from shrinkwise.theory.study import Study
 
 ROWS, DEGREE, NOISE, SAMPLES, TARGETS = 40, 10, 0.1, 200, 20
-LAMBDAS = np.append(0, np.logspace(-5, 2, 29))
+LAMBDAS = np.append(0, np.logspace(-7, 2, 37))
 BASES = {"monomials": sw.Monomial(DEGREE), "Legendre": sw.Legendre(DEGREE, DOMAIN)}
 
 
