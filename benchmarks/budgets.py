@@ -18,6 +18,8 @@ REPEAT_SECONDS = 3.0
 COMPILE_SECONDS = 10.0
 PYTHON = [sys.executable, "-c"]
 SHRINKWISE = [str(Path(sys.executable).with_name("shrinkwise"))]
+# Both sides import from bytecode, whether or not their installer wrote any.
+BYTECODE = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(peers.HOME / "bytecode")}
 
 Budget = Callable[[str, bool, bool], Row]  # name, whether to time us, whether to time the peer
 
@@ -29,11 +31,12 @@ def script(rows: int, columns: int, *lines: str) -> str:
 
 def seconds(command: list[str], **variables: str) -> float:
     start = time.perf_counter()
-    subprocess.run(command, env=peers.variables() | variables, capture_output=True, text=True, check=True)
+    subprocess.run(command, env=peers.variables() | BYTECODE | variables, capture_output=True, text=True, check=True)
     return time.perf_counter() - start
 
 
 def best_seconds(command: list[str]) -> float:
+    seconds(command)  # fills the caches of bytecode and kernels
     times = [seconds(command)]
     while sum(times) < REPEAT_SECONDS:
         times.append(seconds(command))
@@ -60,7 +63,6 @@ def versus(
         row.peer_seconds = float(record.read_text())
     if time_ours:
         try:
-            seconds(ours)  # fills the kernel cache
             row.seconds = best_seconds(ours)
         except (subprocess.CalledProcessError, FileNotFoundError) as error:
             row.fault = reason(error)

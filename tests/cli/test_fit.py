@@ -208,6 +208,25 @@ def test_compare_ranks_the_candidates_that_repeated_options_name(run):
     assert "must end in .png" in run(f"{line} --plot ranks.txt").refusal
 
 
+def test_a_study_gives_a_table_and_a_figure(run):
+    study = sw.theory.run_study("geometry", 3)
+    assert run("study geometry --seed 3 --plot figure.png").out == study.summary() + "\n"
+    assert Path("figure.png").read_bytes().startswith(b"\x89PNG")
+    assert run("study geometry --seed 3 --json").json == study.to_dict()
+    assert "Did you mean 'noise'?" in run("study nosie").refusal
+
+
+def test_a_cluster_does_the_work_and_gives_the_same_fit(run):
+    distributed = pytest.importorskip("distributed")
+    expected = run(f"{FIT} --cv 5 --json").json
+    alone = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None, "processes": False}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **alone) as cluster:
+        printed = run(f"{FIT} --cv 5 --json --scheduler {cluster.scheduler_address}").json
+        assert cluster.scheduler.n_tasks > 0
+    assert printed["coef"] == pytest.approx(expected["coef"])
+    assert printed["e_val"] == pytest.approx(expected["e_val"])
+
+
 def test_prostate_least_squares_and_best_subset(run):
     frame = pd.read_csv(data_file("prostate.csv"))
     frame[frame.train == 0].drop(columns="train").to_csv("test.csv", index=False)

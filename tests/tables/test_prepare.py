@@ -62,7 +62,7 @@ def test_prediction_goes_by_name_and_averages_what_it_never_saw(make):
     stored = msgspec.json.encode(prepare(pl.DataFrame(MESSY), target="y").encoding)
     encoding = msgspec.json.decode(stored, type=Encoding)
     new = {"extra": [[1], [2]], "since": ["1970-02-01", None], "MEMBER": [0, 1], "city": ["OSLO", "Paris"]}
-    with pytest.warns(ExtrapolationWarning, match=r"1 row.*'Paris'"):
+    with pytest.warns(match=r"1 row.*'Paris'"), pytest.warns(ExtrapolationWarning, match="no gaps: 'since'"):
         matrix = encode(encoding, make(new | {"age": ["1,000.5", "n/a"]}))
     assert_allclose(matrix, [[1000.5, 0, 0, 0, 1, 0, 0, 0, 31], [30, 1, 0.25, 0.25, 0.25, 0.25, 1, 0, 3.25]])
     with pytest.raises(InputError, match=r"no column 'age'.*Did you mean 'ages'"):
@@ -197,7 +197,8 @@ def test_a_numeric_frame_is_neither_copied_nor_changed():
     prepared = prepare(frame, target=5)
     assert np.shares_memory(prepared.matrix, frame.to_numpy())
     frame.iloc[0, 0] = np.nan
-    assert encode(prepared.encoding, frame)[0, 0] == prepared.encoding.means[0]
+    with pytest.warns(ExtrapolationWarning, match="Filled 1 gap"):
+        assert encode(prepared.encoding, frame)[0, 0] == prepared.encoding.means[0]
     assert np.isnan(frame.iloc[0, 0])
 
 

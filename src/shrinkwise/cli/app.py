@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import Annotated
 
-from typer import Exit, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 from shrinkwise import __version__
 from shrinkwise.cli import arguments, console, files, options
 from shrinkwise.cli.sections import SectionedCommand, with_sections
 from shrinkwise.errors import InputError
+from shrinkwise.theory import STUDIES, run_study
 
 app = Typer(
     add_completion=False,
@@ -18,9 +19,11 @@ app = Typer(
 )
 
 
-def command(example: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def command(example: str, *paragraphs: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     # \b keeps the next paragraph from being wrapped.
-    register = app.command(cls=SectionedCommand, epilog=f"\b\nExample: shrinkwise {example}")
+    register = app.command(
+        cls=SectionedCommand, epilog="\n\n".join([*paragraphs, f"\b\nExample: shrinkwise {example}"])
+    )
     return lambda function: register(with_sections(function))
 
 
@@ -141,7 +144,6 @@ def compare(
     the usual penalties are. --cv is 10 by default.
     """
     from shrinkwise import compare
-    from shrinkwise.cli import fitting
 
     table = files.table(data, reading)
     files.check_outputs({"--out": out, "--plot": plot}, table.parts())
@@ -154,5 +156,23 @@ def compare(
             files.write_figure(comparison.plot(), plot)
     if out is not None:
         comparison.best.save(out)
-    console.show(fitting.as_json(comparison.to_dict()) if json else comparison.summary(notes=False))
+    console.show(console.as_json(comparison.to_dict()) if json else comparison.summary(notes=False))
     console.tell_notes([*comparison.notes, *(text for text in warned if not any(text in n for n in comparison.notes))])
+
+
+@command("study noise --plot noise.png", *(f"{name}: {text}" for name, text in STUDIES.items()))
+def study(
+    name: Annotated[str, Argument(metavar="NAME", help=f"One of {', '.join(STUDIES)}.")],
+    *,
+    plot: options.Plot = None,
+    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same table.")] = 0,
+    json: options.Json = False,
+) -> None:
+    """Run a simulation of the theory, and print its table."""
+    files.check_outputs({"--plot": plot}, [])
+    result = run_study(name.lower(), seed)
+    if plot is not None:
+        files.write_figure(result.figure, plot)
+    console.show(console.as_json(result.to_dict()) if json else result.summary())
+    if plot is None:
+        console.tell_notes([f"For the figure, add --plot {name.lower()}.png"])

@@ -1,7 +1,5 @@
 """Fit a model, and present it."""
 
-import json
-import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -12,7 +10,7 @@ import numpy as np
 import shrinkwise as sw
 from shrinkwise.api.summary import aligned, number, scored, summarize
 from shrinkwise.api.writing import whole_file
-from shrinkwise.cli.console import gathered_warnings, show, tell_notes
+from shrinkwise.cli.console import as_json, gathered_warnings, show, tell_notes
 from shrinkwise.errors import InputError
 from shrinkwise.plots.targets import targets_of
 from shrinkwise.plots.text import counted, printable
@@ -99,17 +97,3 @@ def _classes(model: "sw.Model") -> list[Any]:
     return [
         int(label) if isinstance(label, float) and label.is_integer() else label for label in model.classes.tolist()
     ]
-
-
-def as_json(value: Any) -> str:
-    """ASCII, so that no control character reaches a terminal. What is not finite is null."""
-
-    def plain(value: Any) -> Any:
-        value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-        if isinstance(value, dict):
-            return {key: plain(part) for key, part in value.items()}
-        if isinstance(value, list | tuple):
-            return [plain(part) for part in value]
-        return None if isinstance(value, float) and not math.isfinite(value) else value
-
-    return json.dumps(plain(value), indent=2, default=str)
