@@ -163,6 +163,14 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(run):
     )
 
 
+def test_a_target_of_zeros_and_ones_gets_a_hint_and_a_bad_count_its_row(run):
+    Path("labels.csv").write_text("x,y\n1,0\n2,1\n3,0\n4,1\n")
+    assert "add --family binomial" in run("fit labels.csv --target y").err
+    assert run("fit labels.csv --target y --family gaussian").err == ""
+    Path("counts.csv").write_text("x,y\n1,2\n2,-3\n3,4\n")
+    assert "at row 1 below the header, counting from 0" in run("fit counts.csv --target y --family poisson").refusal
+
+
 def test_show_repeats_what_fit_printed(run):
     for form in ("--json", "--top 3"):
         assert run(f"{FIT} --out model.json {form}") == run(f"show model.json {form}")

@@ -20,7 +20,7 @@ from shrinkwise.tables.files import ReadOptions, TableFile
 from shrinkwise.tables.pieces import Origin, Piece, require_same_columns
 
 STREAMED_BYTES = 2**28  # as float64; a smaller table is loaded
-SLICE_CELLS = 13_000_000
+SLICE_CELLS = 7_000_000
 # About the most that a byte of a file becomes as float64: "0," is one cell.
 TEXT_GROWTH, GZIP_GROWTH, PARQUET_GROWTH = 2, 8, 256
 LOADED_COPIES = 4  # the frame, the matrix, and what parsing and fitting add

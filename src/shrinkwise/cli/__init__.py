@@ -17,6 +17,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and give its exit status. With no arguments it is the whole process, and reads `sys.argv`."""
     if arguments is not None:
         return _status(list(arguments))
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115  (a closed stream is None)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -26,8 +27,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     gc.set_threshold(200_000, 20, 20)
     status = _status(sys.argv[1:])
     gc.freeze()
-    if status and sys.stdout is not None:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # what could not be written is not tried again at exit
+    if status:
+        os.dup2(
+            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+        )  # what could not be written is not tried again at exit
     return status
 
 
@@ -62,6 +65,6 @@ def _run(arguments: list[str]) -> int:
         return stop.exit_code
     except typer.TyperException as error:
         where = getattr(getattr(error, "ctx", None), "command_path", "shrinkwise")
-        tell(f"Error: {error.format_message()} See `{where} --help`.")
+        tell(f"Error: {error.format_message()} (see `{where} --help`)")
         return BAD_INPUT
     return 0

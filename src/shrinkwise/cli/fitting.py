@@ -39,6 +39,9 @@ def fit(table: Any, target: Any, arguments: dict[str, Any], scheduler: str | Non
     """The model, and its notes with any warnings."""
     with gathered_warnings() as warned, _cluster(scheduler) if scheduler else nullcontext():
         model = sw.fit(table, target, **arguments)
+    seen = set() if model.sample is None else set(np.unique(model.sample.y).tolist())
+    if seen == {0, 1} and model.family == "gaussian" and arguments["family"] is None:
+        warned.append("The target looks like labels 0 and 1. To fit their probabilities, add --family binomial.")
     return model, [*model.notes, *warned]
 
 

@@ -4,22 +4,48 @@ import functools
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from shrinkwise.arrays import Floats
+from shrinkwise.designs.folds import Partition
 from shrinkwise.designs.rows import Rows
 from shrinkwise.designs.source import Source, merge
+from shrinkwise.designs.storage import Dense, shares
 from shrinkwise.designs.sums import Root, Scatter, Spread
 from shrinkwise.errors import InputError
 from shrinkwise.runtime.workers import Workers
 
+SORTED_ROWS = 2500  # of each fold at a time, so that they are still in cache when they are multiplied
+
 Roots = tuple[Root, ...]
 
 
+class _Sorted(Partition):
+    """Labels that ascend, so that each cell is a slice."""
+
+    @functools.cached_property
+    def cells(self) -> list[Any]:
+        return [slice(*ends) for ends in pairwise(np.searchsorted(self.labels, range(self.count + 2)).tolist())]
+
+
+def _sorted(rows: Rows, folds: Partition, span: slice) -> Rows:
+    """These rows of a matrix that is stored by column, in the order of their folds."""
+    order = np.concatenate(folds.rows(span).cells) + span.start
+    weights, offset = (None if values is None else values[order] for values in (rows.weights, rows.offset))
+    design = Dense(rows.design.array.T.take(order, axis=1).T)
+    return Rows(design, rows.y[order], weights, offset, _Sorted(folds.count, folds.labels[order]), rows.origin)
+
+
 def cell_scatter(rows: Rows, workers: Workers) -> Scatter:
-    return rows.scatters(workers)[rows.fold_count > 0]
+    design, folds, n = rows.design, rows.folds, len(rows.y)
+    if not (isinstance(design, Dense) and design.array.flags.f_contiguous and isinstance(folds, Partition)):
+        return rows.scatters(workers)[rows.fold_count > 0]
+    # Tables are stored by column, where gathering each fold in turn would read every cache line once for each.
+    parts = shares(n, round(n / (SORTED_ROWS * folds.count)))
+    return functools.reduce(merge, (_sorted(rows, folds, span).scatters(workers)[1] for span in parts))
 
 
 def cell_roots(rows: Rows, workers: Workers) -> Roots:
