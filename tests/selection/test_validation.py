@@ -78,7 +78,7 @@ def test_the_grid_grows_and_holds_zero(penalty):
     exact = sw.fit(X, X @ rng.standard_normal(30), penalty=penalty)
     assert exact.lam == 0
     assert exact.e_val < 1e-15
-    X, y, _ = base(5, 40, 100)
+    X, _, _ = base(5, 40, 100)
     model = sw.fit(X, X[:, 0] + 1e-3 * rng.standard_normal(40), penalty="l1")
     assert model.lam < 1e-2 * model.path.lambdas[0]
     assert any("λ = 0 is not among" in note for note in model.notes)

@@ -126,7 +126,8 @@ def path(X: Any, y: Any = None, **arguments: Any) -> Path:
     options = Options.of(arguments)
     for name in ("lam", "budget", "dof", "cv", "groups", "rule", "metric", "relax"):
         sets_sizes = name == "budget" and isinstance(options.penalty, L0)
-        if getattr(options, name) is not getattr(Options, name) and not sets_sizes:
+        value, default = getattr(options, name), getattr(Options, name)
+        if (value is not None if default is None else value != default) and not sets_sizes:
             raise InputError(f"path solves many λ and chooses none, so it takes no {name}. Use lambdas, or call fit.")
     with working_on(X, y, options, validated=False) as (training, workers):
         problem = build_problem(training, options)

@@ -23,9 +23,8 @@ MOST_LAMBDAS = 100_000
 
 def _choose(argument: str, value: Any, choices: Any) -> None:
     if not (isinstance(value, str) and value in choices):
-        raise InputError(
-            f"{argument} must be one of {', '.join(map(repr, choices))}, not {value!r}.{suggestion(str(value), choices)}"
-        )
+        listed = ", ".join(map(repr, choices))
+        raise InputError(f"{argument} must be one of {listed}, not {value!r}.{suggestion(str(value), choices)}")
 
 
 def _amounts(argument: str, value: Any) -> Floats:
@@ -115,9 +114,7 @@ class Options:
             if self.cv in ("aic", "bic") and self.rule == "1se":
                 raise InputError(f"cv={self.cv!r} has no standard error, which rule='1se' needs. Use folds or 'loo'.")
             if self.cv != "loo" and self.groups is not None:
-                raise InputError(
-                    f"cv={self.cv!r} cannot keep groups together. Use a number of folds, or 'loo' for one group at a time."
-                )
+                raise InputError(f"cv={self.cv!r} cannot keep groups together. Use a number of folds, or 'loo'.")
 
     def _check_combination(self) -> None:
         penalty, name = self.penalty, type(self.penalty).__name__

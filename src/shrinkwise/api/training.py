@@ -81,7 +81,8 @@ class Training:
 
     def explain_not_finite(self) -> None:
         """Solvers notice such a cell in their sums, so clean input is never scanned for one."""
-        require_finite(self.columns, "X", self.recipe.encoding and self.recipe.encoding.terms, self.kept)
+        encoding = self.recipe.encoding
+        require_finite(self.columns, "X", encoding.terms if encoding else None, self.kept)
 
 
 class Given(NamedTuple):

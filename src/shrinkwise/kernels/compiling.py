@@ -14,18 +14,20 @@ from shrinkwise.runtime.progress import at_terminal
 # Sums may be reordered, so that they vectorize. Infinities keep their meaning: bounds and incumbents use them.
 OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
 
+_njit: Any = numba.njit  # its stubs lack the options that leave out wrappers
+
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, on first use, and keep it on disk where a folder is writable."""
     try:
-        return numba.njit(cache=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+        return _njit(cache=True, no_cfunc_wrapper=True, **OPTIONS)(function)
     except RuntimeError:
-        return numba.njit(no_cfunc_wrapper=True, **OPTIONS)(function)
+        return _njit(no_cfunc_wrapper=True, **OPTIONS)(function)
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. It needs no Python wrapper, which halves its compile time."""
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    return _njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function)
 
 
 # Without reference counts, which are atomic and dominate short loops. Such a function cannot allocate.
@@ -34,7 +36,7 @@ LEAN: dict[str, Any] = {**OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper
 
 def lean(function: Callable[..., Any]) -> Any:
     """A `helper` that allocates nothing."""
-    return numba.njit(**LEAN)(function)
+    return _njit(**LEAN)(function)
 
 
 def by_type(*, allocates: bool = False, **versions: Callable[..., Any]) -> Any:
@@ -47,7 +49,8 @@ def by_type(*, allocates: bool = False, **versions: Callable[..., Any]) -> Any:
         return versions[arguments[0].instance_class.__name__]
 
     choose.__signature__ = inspect.signature(next(iter(versions.values())))  # type: ignore[attr-defined]
-    overload(dispatched, jit_options={**LEAN, "_nrt": allocates}, strict=False)(choose)
+    options: Any = {**LEAN, "_nrt": allocates}
+    overload(dispatched, jit_options=options, strict=False)(choose)
     return dispatched
 
 

@@ -9,7 +9,7 @@ from shrinkwise.kernels.vectors import WIDTH, fused, load, splat, store
 
 @kernel
 def sparse_correlations(starts: Indices, rows: Indices, values: Floats, residuals: Floats, out: Floats) -> None:
-    """out (k, columns) = residuals (k, n)·Z, leaving out Z's column 0. Each entry of Z is read once for eight residuals."""
+    """out (k, columns) = residuals (k, n)·Z, without Z's column 0. An entry is read once for eight residuals."""
     packed, lanes = np.zeros((residuals.shape[1], WIDTH)), np.empty(WIDTH)
     for first in range(0, len(residuals), WIDTH):
         count = min(WIDTH, len(residuals) - first)

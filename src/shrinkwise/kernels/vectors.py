@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 from shrinkwise.kernels.compiling import lean
 
+intrinsic: Any = extending.intrinsic  # its stubs count the typing context among a call's arguments
 WIDTH = 8
 ZERO = np.int64(0)  # a literal 0 has a type of its own, for which Numba compiles the callee again
 _DOUBLES, _BITS = ir.VectorType(ir.DoubleType(), WIDTH), ir.VectorType(ir.IntType(1), WIDTH)

@@ -23,14 +23,10 @@ def criterion(name: str, problem: Problem, weight: float, fits: Fits, notes: lis
         slack = 1 - fits.dof / weight
         mean = np.divide(fits.e_in, slack**2, out=np.full(slack.shape, np.inf), where=slack > 1e-9)
         return Curve.plain(mean, mean * np.sqrt(2 / weight))  # the standard error of a mean of N squared normals
-    if problem.family.is_quadratic:
-        misfit = weight * np.log(np.maximum(fits.e_in, 1e-300))
-    else:
-        misfit = 2 * weight * fits.e_in
+    is_quadratic, (n, p) = problem.family.is_quadratic, problem.source.shape
+    misfit = weight * (np.log(np.maximum(fits.e_in, 1e-300)) if is_quadratic else 2 * fits.e_in)
     mean = misfit + fits.dof * (2 if name == "aic" else np.log(weight))
-    if problem.family.is_quadratic and problem.source.shape[1] + problem.intercept >= min(
-        weight, problem.source.shape[0]
-    ):
+    if is_quadratic and p + problem.intercept >= min(weight, n):
         mean[fits.dof > max(weight / 2, fits.dof.min())] = np.inf
         notes.append(SATURATION_NOTE)
     return Curve.plain(mean, np.zeros_like(mean))

@@ -165,7 +165,7 @@ class LaneSolver(Solver):
                 parts.append(path[row:])
                 break
             if self.problem.family.is_coupled:
-                self._centre(at, fit.weights, fit.columns, movable[:, fit.columns].all(axis=0))
+                self._centre(at, fit.weights, fit.columns, np.asarray(movable[:, fit.columns].all(axis=0)))
             start[:, fit.columns] = fit.weights[0]
             parts.append(fit)
         self.workers.tick(1)

@@ -63,7 +63,7 @@ class Quadratic:
             self._workers.tick()
             rest = slice(done, done + (max(step, 8) if isinstance(hessian, SparseColumns) else step))
             if not self._descends(hessian, layout, w, entries):
-                self._make_room(min(len(w), 2 * np.count_nonzero(w) + 256))
+                self._make_room(min(len(w), 2 * int(np.count_nonzero(w)) + 256))
                 solved = follow(
                     hessian,
                     terms,
@@ -125,7 +125,7 @@ class Quadratic:
     def _descends(self, hessian: Hessian, layout: Layout, w: Floats, entries: float) -> bool:
         if len(layout.starts):
             return True
-        active = np.count_nonzero(w)
+        active = int(np.count_nonzero(w))
         if active >= LARGEST_FACTOR:
             return True
         if self._descent_is_slow:
