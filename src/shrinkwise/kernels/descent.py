@@ -14,6 +14,9 @@ from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW, NORM, gap_of
 from shrinkwise.kernels.compiling import by_type, helper, kernel, lean
 from shrinkwise.kernels.hessians import Hessian, diagonal, entries, image_length, move, read, read_one
 
+# Young's formula overshoots on columns in no particular order: past this factor the sweeps were measured to slow down.
+MOST_RELAXATION = 1.4
+
 
 class Singles(NamedTuple):
     starts: Indices  # empty
@@ -25,19 +28,26 @@ class Groups(NamedTuple):
     vectors: Floats
 
 
+class Stop(NamedTuple):
+    loss: float  # at least the present one
+    enough: float  # a gap that is small enough,
+    reduction: float  # as is this share of the first gap,
+    settled: float  # or this gain from all the sweeps to come
+    most_sweeps: float
+
+
 class _State(NamedTuple):
     hessian: Hessian
     terms: Indices
     table: Floats
     w: Floats
-    g_start: (
-        Floats  # the gradient at the start, less the image, less `coupling` times the intercept's step, is the gradient
-    )
+    g_start: Floats  # less the image, less `coupling` times the intercept's step, this is the gradient
     image: Floats
     coupling: Floats  # H[intercept, j], or zeros where the intercept does not follow
     follow: Floats  # (2,): 1/H[intercept, intercept], and the intercept's step
     curvature: Floats  # of each centred column, or each group's eigenvalues; negative until needed
     scratch: Floats  # (3, slots)
+    entering: Floats  # (1,): about what the chosen units that are still at zero stand to gain
 
 
 @lean
@@ -65,6 +75,8 @@ def _choose_singles(units: Singles, state: _State, strength: float, g: Floats, f
             if state.curvature[slot] < 0:
                 whole = diagonal(state.hessian, state.terms[slot])
                 state.curvature[slot] = max(whole - state.coupling[slot] ** 2 * state.follow[0], 1e-14 * whole, 1e-300)
+            if state.w[slot] == 0:
+                state.entering[0] += (abs(g[slot]) - strength * table[L1, slot]) ** 2 / state.curvature[slot]
             active[count] = slot
             count += 1
     return count
@@ -117,6 +129,8 @@ def _choose_groups(units: Groups, state: _State, strength: float, g: Floats, fir
         if wanted or pressure > strength**2 * (1 + 1e-12):
             if state.curvature[units.starts[group]] < 0:
                 _diagonalize(units, state, group)
+            if not wanted:
+                state.entering[0] += (math.sqrt(pressure) - strength) ** 2 / state.curvature[units.starts[group]]
             active[count] = group
             count += 1
     return count
@@ -159,13 +173,7 @@ def _sweep_groups(units: Groups, state: _State, strength: float, relax: float, a
             aim[i] += curvature[i] / relax * old[i]
             pressure, norm = pressure + aim[i] ** 2, norm + old[i] ** 2
         inside = pressure <= threshold**2
-        norm = (
-            0.0
-            if inside
-            else _group_norm(aim, curvature, size, relax, threshold, math.sqrt(norm))
-            if threshold
-            else 1.0
-        )
+        norm = _group_norm(aim, curvature, size, relax, threshold, math.sqrt(norm)) if threshold and not inside else 1.0
         for i in range(size):
             aim[i] = 0.0 if inside else aim[i] * norm / (curvature[i] / relax * norm + threshold)
             moved += curvature[i] / relax * (aim[i] - old[i]) ** 2
@@ -200,24 +208,21 @@ def descend(
     w: Floats,
     g: Floats,
     follows: bool,
-    loss: float,
-    enough: float,
-    reduction: float,
-    most_sweeps: int,
+    stop: Stop,
     relaxation: Floats,
     out: Floats,
     decrements: Floats,
 ) -> int:
-    """Solve for each strength in turn, until the gap is `enough` or `reduction` times what it was.
+    """Solve for each strength in turn. Returns how many were solved within `stop.most_sweeps` each.
 
-    Returns how many were solved within `most_sweeps` each. `follows` says that slot 0 is a free intercept, and
-    `relaxation` (1,) carries the over-relaxation factor from call to call.
+    `follows` says that slot 0 is a free intercept. `relaxation` (1,) carries the over-relaxation from call to call.
     """
+    loss, enough, reduction, settled, most_sweeps = stop
     d, first = len(terms), np.int64(follows)
-    reals, follow, active = np.zeros((3, d)), np.zeros(2), np.empty(d, np.int64)
+    reals, follow, active = np.zeros((4, d)), np.zeros(2), np.empty(d, np.int64)
     image, scratch = np.zeros(image_length(hessian)), np.empty((3, d))
-    state = _State(hessian, terms, table, w, reals[0], image, reals[1], follow, reals[2], scratch)
-    intercept = w[0]
+    state = _State(hessian, terms, table, w, reals[0], image, reals[1], follow, reals[2], scratch, np.zeros(1))
+    intercept, product = w[0], reals[3]
     if follows:
         entries(hessian, terms, terms, d, np.empty(len(image)), state.coupling)
         follow[0] = 1 / max(state.coupling[0], 1e-300)
@@ -229,13 +234,13 @@ def descend(
             _extrapolate(
                 state, first, out[k - 2], (strengths[k] - strengths[k - 1]) / (strengths[k - 1] - strengths[k - 2])
             )
-        sweeps, target = 0, -1.0
+        sweeps, target, to_come = 0, -1.0, np.inf
         while True:
             w[0] = intercept + follow[1] if follows else w[0]
-            read(hessian, terms, d, image, g)
+            read(hessian, terms, d if k or sweeps else 0, image, product)  # the image starts at zero
             decrements[k] = 0
             for slot in range(d):
-                g[slot] = state.g_start[slot] - g[slot] - state.coupling[slot] * follow[1]
+                g[slot] = state.g_start[slot] - product[slot] - state.coupling[slot] * follow[1]
                 room = table[HIGH, slot] - w[slot] if g[slot] > 0 else w[slot] - table[LOW, slot]
                 if strengths[k] * (table[L1, slot] + table[L2, slot]) == 0 and room > 0:
                     decrements[k] += (g[slot] / table[NORM, slot]) ** 2
@@ -247,14 +252,19 @@ def descend(
                 break
             if sweeps >= most_sweeps:
                 return k
+            state.entering[0] = 0
             count = _choose(units, state, strengths[k], g, first, active)
+            if to_come + state.entering[0] < settled:
+                break
+            to_come = np.inf
             # The gap is linear in the steps. The first round stops early, to let the stragglers in.
             moved = _sweep(units, state, strengths[k], relaxation[0], active, count)
             goal = moved * max(target / gap, 1e-2 if sweeps == 0 else 1e-5) ** 2
             began, early = sweeps, moved
             sweeps += 1
-            while moved > goal and sweeps < most_sweeps:
-                moved = _sweep(units, state, strengths[k], relaxation[0], active, count)
+            while moved > goal and sweeps < most_sweeps and not to_come < settled:
+                before, moved = moved, _sweep(units, state, strengths[k], relaxation[0], active, count)
+                to_come = moved * moved / (before - moved) if moved < before else np.inf  # a geometric series
                 sweeps += 1
                 if sweeps - began == 8:
                     relaxation[0] = _better_relaxation(relaxation[0], (moved / early) ** (1 / 14))
@@ -267,4 +277,4 @@ def _better_relaxation(relax: float, rate: float) -> float:
     if not relax - 1 < rate < 1:
         return relax
     jacobi = (rate + relax - 1) ** 2 / (relax**2 * rate)
-    return min(max((relax + 2 / (1 + math.sqrt(max(1 - jacobi, 0.0)))) / 2, relax), 1.9)
+    return min(max((relax + 2 / (1 + math.sqrt(max(1 - jacobi, 0.0)))) / 2, relax), MOST_RELAXATION)

@@ -227,14 +227,14 @@ move = by_type(Gram=_gram_move, DenseColumns=_dense_move, SparseColumns=_sparse_
 
 @kernel
 def predictors(hessian: Hessian, terms: Indices, weights: Floats, out: Floats) -> None:
-    """out[k] += Z·weights[k], for weights (k, terms) and out (k, outputs·rows)."""
+    """out[k] += Z·weights[k], for weights (k, terms) and out (k, outputs, rows)."""
     used, factors = np.empty(len(terms), np.int64), np.empty(len(terms))
     for k in range(len(weights)):
         count = 0
         for i in range(len(terms)):
             used[count], factors[count] = terms[i], weights[k, i]
             count += weights[k, i] != 0
-        add_columns(hessian, used, factors, count, out[k])
+        add_columns(hessian, used, factors, count, out[k].reshape(-1))
 
 
 @kernel

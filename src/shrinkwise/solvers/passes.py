@@ -22,28 +22,36 @@ def predictor(design: Design, weights: Floats, offset: Floats | None) -> Floats:
     return eta if offset is None else np.add(eta, offset.T, out=eta)
 
 
-def row_terms(family: Family, y: Floats, eta: Floats, row_weights: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """For η (lanes, outputs, rows) and weights (lanes, rows): each lane's loss and χ², the residuals, and the means."""
+def row_terms(family: Family, y: Floats, eta: Floats, row_weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """For η (lanes, outputs, rows) and weights (lanes, rows): the totals, the residuals and the means.
+
+    The totals (lanes, 3) are the loss, χ², and the trace of the intercepts' Hessian.
+    """
     losses, mean = family.loss_and_mean(y, eta)
     misfit = y - mean
     residuals = misfit * row_weights[:, None]
-    misfit /= family.variance(mean) + 1e-300
-    return np.vecdot(losses[:, 0], row_weights), np.vecdot(misfit, residuals).sum(axis=1), residuals, mean
+    variance, totals = family.variance(mean), np.empty((len(eta), 3))
+    misfit /= variance + 1e-300
+    curvature = (variance * (1 - mean)).sum(axis=1) if family.is_coupled else variance[:, 0]
+    np.vecdot(losses[:, 0], row_weights, out=totals[:, 0])
+    np.vecdot(misfit.reshape(len(eta), -1), residuals.reshape(len(eta), -1), out=totals[:, 1])
+    np.vecdot(curvature, row_weights, out=totals[:, 2])
+    return totals, residuals, mean
 
 
-def gradients(problem: Problem, weights: Floats, lanes: Indices, workers: Workers) -> tuple[Floats, Floats, Floats]:
-    """For weights (lanes, outputs, 1 + terms): the losses, the χ², and minus the gradients in the same shape."""
+def gradients(problem: Problem, weights: Floats, lanes: Indices, workers: Workers) -> tuple[Floats, Floats]:
+    """For weights (lanes, outputs, 1 + terms): the totals of `row_terms`, and minus the gradients in the same shape."""
 
-    def sums(rows: Rows) -> tuple[Floats, Floats, Floats]:
+    def sums(rows: Rows) -> tuple[Floats, Floats]:
         design = design_for(problem, rows)
         with np.errstate(over="ignore"):
-            loss, pearson, residuals, _ = row_terms(
+            totals, residuals, _ = row_terms(
                 problem.family, rows.y_by_output, predictor(design, weights, rows.offset), rows.lane_weights[lanes]
             )
         g = np.empty_like(weights)
         g[..., 0] = residuals.sum(axis=-1)
         g[..., 1:] = design.correlate(residuals.reshape(-1, residuals.shape[-1])).reshape(*g.shape[:2], -1)
-        return loss, pearson, g
+        return totals, g
 
     return problem.source.reduce(sums, workers, 4 * weights[..., 0].size)
 

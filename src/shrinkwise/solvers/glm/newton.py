@@ -10,23 +10,33 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from shrinkwise.arrays import Floats, Indices
-from shrinkwise.kernels.certificate import HIGH, L1, LOW, certify
+from shrinkwise.arrays import Floats
+from shrinkwise.kernels.certificate import certify
 from shrinkwise.runtime.workers import Workers
+from shrinkwise.solvers.glm.history import History
 from shrinkwise.solvers.lanes.lane_solver import POLISHED_GAP
+from shrinkwise.solvers.lanes.quadratic import Goal
 from shrinkwise.solvers.lanes.tables import Layout
 
 MOST_STEPS = 300
 # Decrements, over the null loss: along a path (times tol), for the model that is returned, and to tell separation.
 PATH_DECREMENT, FINAL_DECREMENT, SEPARATION_DECREMENT = 1e-3, 1e-20, 1e-10
+# A fold's solution is only scored, so its last step is taken unchecked once that should leave the objective within
+# FOLD_EXCESS·tol of its least. The gap is linear in the step, where that excess is its square: it only guards here.
+FOLD_EXCESS, FOLD_GAP, LEAST_CONTRACTION = 3e-3, 3e4, 2e-4
 Step = tuple[Floats, float]
 
 
 class Point(NamedTuple):
     loss: float
     pearson: float  # an upper bound on the loss's conjugate near the residual; see `kernels.certificate`
+    curvature: float  # the trace of the intercepts' Hessian, by which an older Hessian is brought up to date
     g: Floats  # minus the gradient
     rows: Any = None  # what the stepper and the caller want to know of the rows here
+
+    def curvature_over(self, older: float) -> float:
+        """The Hessian here is about this multiple of one with that trace. Dividing by it spares a new factor."""
+        return (self.curvature + 1e-300) / (older + 1e-300)
 
 
 class Stepper(Protocol):
@@ -38,61 +48,55 @@ class Stepper(Protocol):
         """The minimizer of the quadratic model at `w`, to within a gap of `tol`, and the Newton decrement."""
 
 
+def step_goal(null: float, tol: float, loss: float) -> Goal:
+    return Goal(null, tol / 4, loss, reduction=0.02)
+
+
 class Solution(NamedTuple):
     w: Floats
     point: Point
     gap: float  # over the null loss
-    step: Floats  # the Newton step that was not taken
+    stepped: Floats  # after one more Newton step, where nothing was evaluated
+    objective: float
 
 
 @dataclass
 class Newton:
     stepper: Stepper
     null: float  # the null model's loss
-    # The last solutions (strength, weights), each improved by the step that was not taken.
-    history: list[tuple[float, Floats]] = field(default_factory=list)
+    is_fold: bool = False
+    # Where evaluations are dear: a step on the present Hessian, (layout, strength, w, g, tol) → w.
+    foresee: Callable[[Layout, float, Floats, Floats, float], Floats] | None = None
+    history: History = field(default_factory=History)
+    evaluated: History = field(default_factory=History)  # weights over their gradients, for `foresee`
     refresh: bool = True
+    contraction: float = 1.0  # the share of its decrement that a step is expected to leave
 
-    def renumber(self, slots: Indices, resting: Floats) -> None:
-        for at, (strength, old) in enumerate(self.history):
-            new = resting.copy()
-            new[slots[slots >= 0]] = old[slots >= 0]
-            self.history[at] = strength, new
+    def answer(self, solution: Solution) -> Floats:
+        return solution.stepped if self.is_fold else solution.w
 
     def path(
         self, layout: Layout, strengths: Floats, w: Floats, tol: float, decrement_tol: float, exact: bool = False
     ) -> Generator[Floats, Point, list[Solution]]:
         """`exact` takes a new Hessian at each step, as a decrement needs where it is the only certificate."""
         solutions: list[Solution] = []
+        loss, penalty = np.inf, 0.0
         for strength in strengths.tolist():
-            guess, ceiling = self._guess(layout, strength), np.inf
-            if solutions:
-                ceiling = self._certify(layout, strength, w, solutions[-1].point)[0]
+            guess, ceiling = self._guess(layout, strength, tol), loss + strength * penalty
             solution = yield from self._solve(layout, strength, w, guess, ceiling, tol, decrement_tol, exact)
             solutions.append(solution)
-            w = solution.w
-            self.history = [*self.history[-2:], (strength, w + solution.step)] if strength > 0 else []
+            w, loss = solution.w, solution.point.loss
+            penalty = (solution.objective - loss) / (strength or 1)
+            self.history.add(strength, solution.stepped)
+            if self.foresee:
+                self.evaluated.add(strength, np.array([w, solution.point.g]))
         return solutions
 
-    def _certify(self, layout: Layout, strength: float, w: Floats, point: Point) -> tuple[float, float]:
-        return certify(layout.table, layout.starts, strength, w, point.g, point.loss, point.pearson, self.null**0.5)
-
-    def _guess(self, layout: Layout, strength: float) -> Floats | None:
-        """Extrapolate in log λ: by a parabola while the active set stays the same, else by a line."""
-        if len(self.history) < 2 or not 0 < strength < self.history[-1][0] < self.history[-2][0]:
-            return None
-        (before, w_before), (last, w_last) = self.history[-2:]
-        ahead, behind = np.log(last / strength), np.log(before / last)
-        if ahead > 2 * behind:
-            return None
-        slope = (w_last - w_before) / behind
-        first, w_first = self.history[0]
-        if first > before and np.count_nonzero(w_first) == np.count_nonzero(w_last):
-            further = np.log(first / before)
-            slope += (slope - (w_before - w_first) / further) * ((ahead + behind) / (behind + further))
-        guess = w_last + ahead * slope
-        guess[(guess * w_last <= 0) & (layout.table[L1] > 0)] = 0
-        return np.minimum(np.maximum(guess, layout.table[LOW], out=guess), layout.table[HIGH], out=guess)
+    def _guess(self, layout: Layout, strength: float, tol: float) -> Floats | None:
+        """Weights and gradient, extrapolated together, stand in for an evaluation. A step then finds who enters."""
+        if self.foresee and (pair := self.evaluated.extrapolated(strength, bends=True)) is not None:
+            return self.foresee(layout, strength, layout.clipped(pair[0]), pair[1], tol)
+        return self.history.guess(layout, strength)
 
     def _solve(
         self,
@@ -106,27 +110,33 @@ class Newton:
         exact: bool,
     ) -> Generator[Floats, Point, Solution]:
         """`base` is the best point so far, and `ceiling` its objective."""
-        w, last_decrement, best = base if guess is None else guess, np.inf, None
+        w, last_decrement, best, null = base if guess is None else guess, np.inf, None, self.null
         step_tol = min(tol, max(decrement_tol / PATH_DECREMENT, POLISHED_GAP)) if strength else FINAL_DECREMENT
         for _ in range(MOST_STEPS):
             point = yield w
-            objective, gap = self._certify(layout, strength, w, point)
-            if not objective <= ceiling + 1e-12 * self.null:
+            objective, gap = certify(
+                layout.table, layout.starts, strength, w, point.g, point.loss, point.pearson, null**0.5
+            )
+            if not objective <= ceiling + 1e-12 * null:
                 if best is None:
                     w, ceiling = base, np.inf
                 else:
                     w = base + (w - base) * (0.5 if objective < 2 * ceiling else 0.1)
-                self.refresh, last_decrement = True, np.inf
+                self.refresh, self.contraction, last_decrement = True, 1.0, np.inf
                 continue
             base, ceiling = w, objective
-            was_fresh = self.refresh or exact
-            w, decrement = self.stepper.step(layout, strength, base, point, was_fresh, step_tol)
-            best = Solution(base, point, (gap + decrement) / self.null, w - base)
+            w, decrement = self.stepper.step(layout, strength, base, point, self.refresh or exact, step_tol)
+            best = Solution(base, point, (gap + decrement) / null, w, objective)
             slow = decrement > self.stepper.patience**2 * last_decrement
-            at_rounding = slow and decrement < 1e-18 * self.null
-            self.refresh, last_decrement = slow and not at_rounding, decrement
-            if decrement == 0 or (best.gap <= tol and (decrement <= decrement_tol * self.null or at_rounding)):
+            at_rounding = slow and decrement < 1e-18 * null
+            # Until it is measured again, the contraction is taken to worsen with each strength.
+            measured = decrement / last_decrement if last_decrement < np.inf else 1.4 * self.contraction
+            self.refresh, self.contraction, last_decrement = slow and not at_rounding, min(measured, 1), decrement
+            if decrement == 0 or (best.gap <= tol and (decrement <= decrement_tol * null or at_rounding)):
                 break
+            left = decrement * max(self.contraction, LEAST_CONTRACTION) / null
+            if self.is_fold and strength and left <= FOLD_EXCESS * tol and best.gap <= FOLD_GAP * tol:
+                return best._replace(gap=left)
         assert best is not None
         return best
 

@@ -1,7 +1,7 @@
 """Newton steps from a Hessian matrix, which lanes share for as long as it serves them."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import lapack
@@ -12,7 +12,7 @@ from shrinkwise.kernels.hessians import Gram
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers import passes
-from shrinkwise.solvers.glm.newton import Point, Step
+from shrinkwise.solvers.glm.newton import Point, Step, step_goal
 from shrinkwise.solvers.lanes.quadratic import Quadratic
 from shrinkwise.solvers.lanes.tables import Layout, Tables, spread_over_outputs
 
@@ -24,6 +24,7 @@ class Curvature:
     columns: Indices  # ascending, the intercept's first
     covered: Floats  # whether each of the 1 + p columns is among them
     matrix: Floats
+    trace: float  # over the intercepts
 
 
 class Curvatures:
@@ -35,9 +36,8 @@ class Curvatures:
 
     def own(self, lane: int, weights: Floats, wanted: Floats) -> Curvature:
         columns = np.flatnonzero(wanted)
-        return Curvature(
-            columns, wanted, passes.hessian(self._problem, weights[:, columns], columns[1:] - 1, lane, self._workers)
-        )
+        matrix = passes.hessian(self._problem, weights[:, columns], columns[1:] - 1, lane, self._workers)
+        return Curvature(columns, wanted, matrix, float(matrix.diagonal()[: len(weights)].sum()))
 
     def shared(self, weights: Floats, needed: Floats, wanted: Floats, rejected: Curvature | None) -> Curvature:
         with self._lock:
@@ -50,22 +50,25 @@ class MatrixStepper:
     def __init__(
         self,
         at: int,
-        share: float,
         null: float,
         problem: Problem,
         tables: Tables,
         curvatures: Curvatures,
         workers: Workers,
     ) -> None:
-        self._at, self._share, self._null = at, share, null
+        self._at, self._null = at, null
         self._tables, self._curvatures, self._workers = tables, curvatures, workers
         self._is_smooth = problem.omega.is_smooth and problem.bounds is None
         self._curvature: Curvature | None = None
         self._steps_since_refresh, self._failures = 0, 0
         n, p = problem.source.shape
-        self.has_own = at == 0 and not problem.source.fold_count
+        self.has_own = at == 0
         self._may_share = n >= 8 * p * tables.outputs or p * tables.outputs > FEW_TERMS
         self._is_cheap = n * (p * tables.outputs) ** 2 < 3e6
+        # Where a pass costs more than a new factor, the Hessian is updated at each step.
+        self.learns = n * p > max(1e6 if at else 3e5, (p * tables.outputs) ** 3 / 10)
+        self._scale, self._loss = 1.0, null
+        self._before: tuple[Floats, Floats] | None = None
         self._layout_for: tuple[Layout, Curvature | None] | None = None
 
     @property
@@ -74,18 +77,26 @@ class MatrixStepper:
 
     def step(self, layout: Layout, strength: float, w: Floats, point: Point, refresh: bool, tol: float) -> Step:
         curvature = self._current(layout, strength, w, point, refresh)
+        self._scale, self._loss = point.curvature_over(curvature.trace), point.loss
+        if self.learns:
+            self._learn(curvature, w, point.g)
+        return self._step(layout, strength, w, point.g, tol)
+
+    def foresee(self, layout: Layout, strength: float, w: Floats, g: Floats, tol: float) -> Floats:
+        return self._step(layout, strength, w, g, tol)[0]
+
+    def _step(self, layout: Layout, strength: float, w: Floats, g: Floats, tol: float) -> Step:
+        curvature, scale = self._curvature, self._scale
+        assert curvature is not None
         if self._layout_for is None or self._layout_for[0] is not layout or self._layout_for[1] is not curvature:
             self._restrict(layout, curvature)
-        # A fold's Hessian is about its share of the whole one. Dividing all else by that spares a copy.
-        scale = 1.0 if self.has_own else self._share
         slots, part = self._slots, self._part
-        start, g = w[slots], point.g[slots] / scale
+        start, g = w[slots], g[slots] / scale
         if self._is_smooth:
             moved, decrement = self._smooth_step(curvature.matrix, strength / scale, start, g)
         else:
-            moved, decrement = self._quadratic.step(
-                Gram(curvature.matrix), self._terms, part, strength / scale, start, g, self._null, tol, point.loss
-            )
+            goal = step_goal(self._null / scale, tol, self._loss / scale)
+            moved, decrement = self._quadratic.step(self._gram, self._terms, part, strength / scale, start, g, goal)
         w = w.copy()
         w[slots] = moved
         return w, decrement * scale
@@ -114,13 +125,30 @@ class MatrixStepper:
             self._curvature = self._curvatures.shared(weights, needed, wanted, curvature if refresh else None)
         return self._curvature
 
+    def _learn(self, curvature: Curvature, w: Floats, g: Floats) -> None:
+        """The BFGS update of the Hessian, by the change in the gradient since the last step."""
+        before, self._before = self._before, (w, g)
+        if before is None or not self._steps_since_refresh or self._layout_for is None:
+            return
+        step, change = np.zeros((2, len(curvature.matrix)))
+        step[self._terms], change[self._terms] = (
+            (w - before[0])[self._slots],
+            (before[1] - g)[self._slots] / self._scale,
+        )
+        image = curvature.matrix @ step
+        modelled, measured = step @ image, step @ change
+        if modelled > 1e-18 * self._null and 0.5 < measured / modelled < 2:
+            update = np.outer(change, change) / measured - np.outer(image, image) / modelled
+            self._curvature = replace(curvature, matrix=curvature.matrix + update)
+
     def _restrict(self, layout: Layout, curvature: Curvature) -> None:
         kept = curvature.covered[layout.columns]
         self._slots = np.flatnonzero(kept.repeat(layout.outputs))
         starts = np.unique(np.searchsorted(self._slots, layout.starts))
         self._part = Layout(layout.columns[kept], layout.outputs, layout.table.take(self._slots, axis=1), starts)
         self._terms = spread_over_outputs(np.searchsorted(curvature.columns, self._part.columns), layout.outputs)
-        self._quadratic, self._factored_for = Quadratic(self._workers), -1.0
+        self._quadratic, self._factored_for = Quadratic(self._workers, is_rough=self._at > 0), -1.0
+        self._gram = Gram(curvature.matrix)
         self._layout_for = layout, curvature
 
     def _smooth_step(self, matrix: Floats, strength: float, w: Floats, g: Floats) -> tuple[Floats, float]:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkwise.arrays import Floats, Mask
+from shrinkwise.arrays import Floats, Indices, Mask
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers import passes
@@ -39,13 +39,10 @@ class TallNewton(LaneSolver):
         self._newtons = [self._newton(at) for at in range(len(self.weights))]
         self._w = [self._start(at) for at in range(len(self.weights))]
 
-    def _newton(self, at: int, own_hessian: bool = False) -> Newton:
+    def _newton(self, at: int) -> Newton:
         null = self.null.loss_per_weight * float(self.weights[at])
-        stepper = MatrixStepper(
-            at, self.weights[at] / self.weight, null, self.problem, self.tables, self._curvatures, self.workers
-        )
-        stepper.has_own |= own_hessian
-        return Newton(stepper, null)
+        stepper = MatrixStepper(at, null, self.problem, self.tables, self._curvatures, self.workers)
+        return Newton(stepper, null, is_fold=at > 0, foresee=stepper.foresee if stepper.learns else None)
 
     def _start(self, at: int) -> Floats:
         w = self._layouts[at].resting()
@@ -53,27 +50,25 @@ class TallNewton(LaneSolver):
         return w
 
     def _run(self, lanes: list[int], runs: list[Run]) -> list[list[Solution]]:
-        layout, places = self._layouts[0], np.array(lanes)
+        places, size = np.array(lanes), len(self._layouts[0].terms)
+        step_flops = 20 * size**2 if size > 250 else 0
+        return run_in_step(runs, lambda going, weights: self._points(places[going], weights), self.workers, step_flops)
 
-        def evaluate(going: list[int], weights: list[Floats]) -> list[Point]:
-            losses, pearsons, g = passes.gradients(
-                self.problem, layout.by_column(np.array(weights)), places[going], self.workers
-            )
-            return list(map(Point, losses.tolist(), pearsons.tolist(), layout.by_slot(g)))
-
-        size = len(layout.terms)
-        return run_in_step(runs, evaluate, self.workers, 20 * size**2 if size > 250 else 0)
+    def _points(self, lanes: Indices, weights: list[Floats]) -> list[Point]:
+        layout = self._layouts[0]
+        totals, g = passes.gradients(self.problem, layout.by_column(np.array(weights)), lanes, self.workers)
+        return list(map(Point, *totals.T.tolist(), layout.by_slot(g)))
 
     def _unpenalized(self, layout: Layout) -> Solution | None:
         """Lane 0's fit with no penalty on these slots, or None if it has no finite optimum."""
-        newton, w = self._newton(0, own_hessian=True), self._start(0)
+        newton, w = self._newton(0), self._start(0)
         [[fit]] = self._run([0], [newton.path(layout, np.zeros(1), w, np.inf, SEPARATION_DECREMENT, exact=True)])
         if not self.is_fold and self._separates(0, fit):
             return None
-        return self._run([0], [newton.path(layout, np.zeros(1), fit.w + fit.step, np.inf, FINAL_DECREMENT)])[0][0]
+        return self._run([0], [newton.path(layout, np.zeros(1), fit.stepped, np.inf, FINAL_DECREMENT)])[0][0]
 
     def _separates(self, at: int, fit: Solution) -> bool:
-        weights, step = self._layouts[0].by_column(np.array([fit.w, fit.step]))
+        weights, step = self._layouts[0].by_column(np.array([fit.w, fit.stepped - fit.w]))
         return separation.separates(self.problem, weights, step, at, self.workers)
 
     @cached_property
@@ -84,10 +79,8 @@ class TallNewton(LaneSolver):
             and self.problem.bounds is None
             and not self.problem.source.has_offset
         ):
-            losses, pearsons, g = passes.gradients(
-                self.problem, layout.by_column(self._start(0))[None], np.zeros(1, int), self.workers
-            )
-            return Solution(self._start(0), Point(losses[0], pearsons[0], layout.by_slot(g)[0]), 0.0, np.zeros(0))
+            [point] = self._points(np.zeros(1, int), [self._start(0)])
+            return Solution(self._start(0), point, 0.0, self._start(0), point.loss)
         fit = self._unpenalized(layout.restricted(layout.is_free))
         if fit is None:
             raise separation.refuse_free_terms(self.problem)
@@ -121,17 +114,17 @@ class TallNewton(LaneSolver):
             self._w[at] = solutions[-1].w
             return solutions
 
-        return [self._lane_path(solutions) for solutions in self._run(lanes, [run(at) for at in lanes])]
+        return list(map(self._lane_path, lanes, self._run(lanes, [run(at) for at in lanes])))
 
-    def _lane_path(self, solutions: list[Solution]) -> LanePath:
-        weights = self._layouts[0].by_column(np.array([solution.w for solution in solutions]))
+    def _lane_path(self, at: int, solutions: list[Solution]) -> LanePath:
+        weights = self._layouts[0].by_column(np.array(list(map(self._newtons[at].answer, solutions))))
         losses, gaps = np.array([(solution.point.loss, solution.gap) for solution in solutions]).T
         return LanePath(np.arange(weights.shape[-1]), np.ascontiguousarray(weights), losses, gaps)
 
     def resume(self, strength: Floats, start: Floats) -> LanePath:
-        layout, newton = self._layouts[0], self._newton(0, own_hessian=True)
+        layout, newton = self._layouts[0], self._newton(0)
         run = newton.path(layout, strength, layout.by_slot(start), self.problem.tol, FINAL_DECREMENT)
-        return self._lane_path(self._run([0], [run])[0])
+        return self._lane_path(0, self._run([0], [run])[0])
 
     def refit(self, at: int, movable: Mask, start: Floats) -> LanePath | None:
         layout = self._layouts[at]
@@ -141,4 +134,4 @@ class TallNewton(LaneSolver):
         [[fit]] = self._run([at], [run])
         if self._separates(at, fit):
             return None
-        return self._lane_path([fit._replace(w=fit.w + fit.step)])
+        return self._lane_path(0, [fit._replace(w=fit.stepped)])

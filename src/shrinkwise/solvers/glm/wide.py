@@ -17,6 +17,7 @@ from shrinkwise.solvers.glm.newton import (
     Solution,
     Step,
     run_in_step,
+    step_goal,
 )
 from shrinkwise.solvers.glm.null_model import NullModel
 from shrinkwise.solvers.lanes.tables import Layout
@@ -27,15 +28,18 @@ from shrinkwise.solvers.passes import row_terms
 class ColumnStepper:
     def __init__(self, lane: Lane, problem: Problem, null: float) -> None:
         self._lane, self._problem, self._null = lane, problem, null
-        self.patience = 0.05
+        self.patience, self._curvature = 0.05, 1.0
 
     def step(self, layout: Layout, strength: float, w: Floats, point: Point, refresh: bool, tol: float) -> Step:
         lane = self._lane
         if refresh or not lane.quadratic.has_factor:
-            lane.mean = point.rows[1]
-            lane.variance = (self._problem.family.variance(lane.mean) + 1e-16) * lane.row_weights
-            lane.quadratic.forget()
-        return lane.quadratic.step(lane.hessian, lane.terms, layout, strength, w, point.g, self._null, tol, point.loss)
+            mean = point.rows[1]
+            lane.curve((self._problem.family.variance(mean) + 1e-16) * lane.row_weights, mean)
+            self._curvature = point.curvature
+        scale = point.curvature_over(self._curvature)
+        goal = step_goal(self._null / scale, tol, point.loss / scale)
+        w, decrement = lane.quadratic.step(lane.hessian, lane.terms, layout, strength / scale, w, point.g / scale, goal)
+        return w, decrement * scale
 
 
 class WideNewton(WorkingSet):
@@ -48,17 +52,17 @@ class WideNewton(WorkingSet):
         lane = super().lane(at)
         if at not in self._newtons:
             null = self._null.loss_per_weight * float(self.weights[at])
-            self._newtons[at] = Newton(ColumnStepper(lane, self.problem, null), null)
+            self._newtons[at] = Newton(ColumnStepper(lane, self.problem, null), null, is_fold=at > 0)
             lane.w[: self.tables.outputs] = self._null.intercepts[at]
-            lane.variance = lane.mean = np.ones(self.rows.y_by_output.shape)
+            lane.curve(*np.ones((2, *self.rows.y_by_output.shape)))
         return lane
 
     def moved(self, lane: Lane, slots: Indices) -> None:
-        self._newtons[lane.at].renumber(slots, lane.layout.resting())
+        self._newtons[lane.at].history.renumber(slots, lane.layout.resting())
 
     def rewind(self, lane: Lane, weights: Floats) -> None:
         super().rewind(lane, weights)
-        self._newtons[lane.at].history = []
+        self._newtons[lane.at].history.clear()
 
     def _run(
         self, lanes: Sequence[Lane], batches: Sequence[Floats], decrement_tol: float, exact: bool = False
@@ -71,12 +75,9 @@ class WideNewton(WorkingSet):
             if rows.offset is not None:
                 eta += rows.offset.T
             with np.errstate(over="ignore"):
-                losses, pearsons, residuals, means = row_terms(family, rows.y_by_output, eta, row_weights[going])
-            parts = zip(going, losses.tolist(), pearsons.tolist(), residuals, means, strict=True)
-            return [
-                Point(loss, pearson, lanes[at].gradient(residual), (residual, mean))
-                for at, loss, pearson, residual, mean in parts
-            ]
+                totals, residuals, means = row_terms(family, rows.y_by_output, eta, row_weights[going])
+            gradients = [lanes[at].gradient(residual) for at, residual in zip(going, residuals, strict=True)]
+            return list(map(Point, *totals.T.tolist(), gradients, zip(residuals, means, strict=True)))
 
         runs = [
             self._newtons[lane.at].path(lane.layout, batch, lane.w, self.problem.tol, decrement_tol, exact)
@@ -89,14 +90,15 @@ class WideNewton(WorkingSet):
         decrement_tol, attempts = FINAL_DECREMENT if is_final else PATH_DECREMENT * self.problem.tol, []
         for lane, solutions in zip(lanes, self._run(lanes, batches, decrement_tol), strict=True):
             lane.w = solutions[-1].w
-            columns = zip(*((s.w, s.point.rows[0], s.point.loss, s.gap) for s in solutions), strict=True)
+            answer = self._newtons[lane.at].answer
+            columns = zip(*((answer(s), s.point.rows[0], s.point.loss, s.gap) for s in solutions), strict=True)
             attempts.append(Attempt(*map(np.array, columns)))
         return attempts
 
     def has_finite_fit(self, lane: Lane) -> bool:
         [[fit]] = self._run([lane], [np.zeros(1)], SEPARATION_DECREMENT, exact=True)
         weights, step = both = np.zeros((2, self.tables.outputs, len(lane.always)))
-        both[..., np.sort(lane.layout.columns)] = lane.layout.by_column(np.array([fit.w, fit.step]))
+        both[..., np.sort(lane.layout.columns)] = lane.layout.by_column(np.array([fit.w, fit.stepped - fit.w]))
         lane.w = fit.w
         return not separation.separates(self.problem, weights, step, lane.at, self.workers)
 

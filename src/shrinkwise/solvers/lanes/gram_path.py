@@ -12,7 +12,7 @@ from shrinkwise.problem.problem import Omega, Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.lanes.lane_solver import LanePath, LaneSolver
 from shrinkwise.solvers.lanes.leverage import Moving
-from shrinkwise.solvers.lanes.quadratic import Quadratic
+from shrinkwise.solvers.lanes.quadratic import Goal, Quadratic
 from shrinkwise.solvers.lanes.tables import Layout, Tables
 from shrinkwise.solvers.solver import Coefs, Fits, Solved
 
@@ -51,9 +51,8 @@ class GramPath(LaneSolver):
         """The solutions over all terms, and their decrements."""
         gram, layout = self._sums.gram[at], lane.layout
         g = (self._cross[at] - gram @ lane.w[layout.order])[layout.terms]
-        return lane.quadratic.minimize(
-            Gram(gram), layout.terms, layout, strengths, lane.w, g, self._nulls[at], self.tol
-        )
+        goal = Goal(self._nulls[at], self.tol, self._nulls[at])
+        return lane.quadratic.minimize(Gram(gram), layout.terms, layout, strengths, lane.w, g, goal)
 
     def null_gradient(self) -> Floats:
         layout = self._lanes[0].layout

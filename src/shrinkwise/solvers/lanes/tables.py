@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkwise.arrays import Floats, Indices
+from shrinkwise.arrays import Floats, Indices, Mask
 from shrinkwise.designs.sums import Spread
 from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW, NORM
 from shrinkwise.problem.problem import Problem
@@ -31,6 +31,19 @@ class Layout:
         """What puts the columns in ascending order. Only groups disturb that."""
         return np.argsort(self.columns) if (self.columns[1:] < self.columns[:-1]).any() else slice(None)
 
+    @cached_property
+    def has_l2(self) -> bool:
+        return bool(self.table[L2].any())
+
+    @cached_property
+    def _has_limits(self) -> bool:
+        return bool(np.isfinite(self.table[[LOW, HIGH]]).any())
+
+    @cached_property
+    def has_corner(self) -> Mask:
+        """Whether each slot's penalty has one at zero."""
+        return self.table[L1] > 0
+
     def by_column(self, values: Floats) -> Floats:
         """From (…, slots) to (…, outputs, columns), with the columns ascending."""
         values = values.reshape(*values.shape[:-1], -1, self.outputs).swapaxes(-1, -2)
@@ -43,6 +56,9 @@ class Layout:
 
     def resting(self) -> Floats:
         return np.clip(0.0, self.table[LOW], self.table[HIGH])
+
+    def clipped(self, w: Floats) -> Floats:
+        return np.minimum(np.maximum(w, self.table[LOW]), self.table[HIGH]) if self._has_limits else w
 
     def restricted(self, movable: Floats) -> "Layout":
         """No penalty on the slots `movable`, and the others held at rest."""

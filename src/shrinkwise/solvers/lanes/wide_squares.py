@@ -8,6 +8,7 @@ from shrinkwise.arrays import Floats
 from shrinkwise.kernels.certificate import squared_error_gaps
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
+from shrinkwise.solvers.lanes.quadratic import Goal
 from shrinkwise.solvers.lanes.working_set import Attempt, Lane, WorkingSet
 
 
@@ -19,6 +20,9 @@ class WideSquares(WorkingSet):
         self._y = self.rows.response.T - self.y_origin
         self._nulls = self.weights * (sd**2 + (not problem.intercept) * mean**2) / 2
 
+    def has_rough_folds(self) -> bool:
+        return self.tables.groups is not None
+
     def attempt(self, lanes: Sequence[Lane], batches: Sequence[Floats]) -> list[Attempt]:
         return [self._attempt(lane, batch) for lane, batch in zip(lanes, batches, strict=True)]
 
@@ -26,23 +30,15 @@ class WideSquares(WorkingSet):
         null, misfit = self._nulls[lane.at], self._y - lane.predictors(lane.w[None])
         residual = misfit * lane.row_weights
         # The loss may rise again when the batch starts above the last λ, and it is never above the null loss.
-        loss = min(float(np.vdot(misfit, residual)), null)
-        weights, decrements = lane.quadratic.minimize(
-            lane.hessian,
-            lane.terms,
-            lane.layout,
-            strengths,
-            lane.w,
-            lane.gradient(residual),
-            null,
-            self.tol,
-            loss,
-        )
+        goal, g = Goal(null, self.tol, min(float(np.vdot(misfit, residual)), null)), lane.gradient(residual)
+        weights, decrements = lane.quadratic.minimize(lane.hessian, lane.terms, lane.layout, strengths, lane.w, g, goal)
         misfits = self._y - lane.predictors(weights)
         residuals = misfits * lane.row_weights
         return Attempt(weights, residuals, np.vecdot(misfits, residuals)[:, 0] / 2, decrements / (null or 1))
 
     def complete_gaps(self, lane: Lane, attempt: Attempt, gradients: Floats, strengths: Floats) -> Floats:
+        if lane.quadratic.is_rough:
+            return attempt.gaps
         layout, null = lane.layout, self._nulls[lane.at]
         g = gradients[:, 0].take(layout.columns - 1, axis=1)
         g[:, 0] = attempt.residuals[:, 0].sum(axis=1)

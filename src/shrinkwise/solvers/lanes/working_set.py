@@ -25,6 +25,8 @@ from shrinkwise.solvers.lanes.quadratic import Quadratic
 from shrinkwise.solvers.lanes.tables import Layout, Tables, spread_over_outputs
 
 BATCH = 8
+# With fewer entries than this in the active columns, Newton steps are mostly Python, which threads cannot share.
+INTERPRETED_ENTRIES = 30_000
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,9 @@ class Attempt:
 class Lane:
     """One lane's working set, and its weights there."""
 
-    def __init__(self, at: int, tables: Tables, columns: Columns, row_weights: Floats, workers: Workers) -> None:
+    def __init__(self, at: int, tables: Tables, columns: Columns, row_weights: Floats, quadratic: Quadratic) -> None:
         self.at, self.tables, self.columns, self.row_weights = at, tables, columns, row_weights
-        self.quadratic = Quadratic(workers)
+        self.quadratic = quadratic
         table = tables.all[at]
         self.can_move = table[LOW] < table[HIGH]
         self.always = (self.can_move & (table[L1] == 0)) | (table[LOW] > 0) | (table[HIGH] < 0)
@@ -51,14 +53,15 @@ class Lane:
         self.scores = np.zeros(len(self.up))  # how near each column is to leaving zero
         self.layout = tables.layout(at, np.flatnonzero(self.always))
         self.w, self.terms = self.layout.resting(), self._terms()
-        self.variance = self.mean = row_weights[None]
+        self.curve(row_weights[None], row_weights[None])
 
     def _terms(self) -> Indices:
         return spread_over_outputs(self.columns.places(self.layout.columns), self.layout.outputs)
 
-    @property
-    def hessian(self) -> object:
-        return self.columns.hessian(self.variance, self.mean)
+    def curve(self, variance: Floats, mean: Floats) -> None:
+        """Take the Hessian that these give the rows."""
+        self.hessian = self.columns.hessian(variance, mean)
+        self.quadratic.forget()
 
     def choose(self, keep_all: bool) -> Indices:
         """Take the active columns and the highest scores. Returns where each old slot has gone, or −1."""
@@ -80,13 +83,14 @@ class Lane:
         self.quadratic.renumber(moved)
         self.layout, self.w = layout, w
         self.terms = self._terms()
+        self.hessian = self.columns.hessian(self.hessian.variance, self.hessian.mean)  # the columns may have moved
         return moved
 
     def predictors(self, weights: Floats) -> Floats:
         """Z·w as (k, outputs, rows)."""
-        eta = np.zeros((len(weights), self.layout.outputs * len(self.row_weights)))
+        eta = np.zeros((len(weights), self.layout.outputs, len(self.row_weights)))
         predictors(self.hessian, self.terms, weights, eta)
-        return eta.reshape(len(weights), self.layout.outputs, -1)
+        return eta
 
     def gradient(self, residual: Floats) -> Floats:
         g = np.empty(len(self.w))
@@ -123,12 +127,16 @@ class WorkingSet(LaneSolver):
     def complete_gaps(self, lane: Lane, attempt: Attempt, gradients: Floats, strengths: Floats) -> Floats:
         return attempt.gaps
 
+    def has_rough_folds(self) -> bool:
+        return True
+
     def moved(self, lane: Lane, slots: Indices) -> None:
         """The lane's working set has changed."""
 
     def lane(self, at: int) -> Lane:
         if at not in self._lanes:
-            self._lanes[at] = Lane(at, self.tables, self.columns, self.rows.lane_weights[at], self.workers)
+            quadratic = Quadratic(self.workers, is_rough=at > 0 and self.has_rough_folds())
+            self._lanes[at] = Lane(at, self.tables, self.columns, self.rows.lane_weights[at], quadratic)
         return self._lanes[at]
 
     def _gradients(self, attempts: Sequence[Attempt]) -> list[Floats]:
@@ -153,9 +161,16 @@ class WorkingSet(LaneSolver):
     @cached_property
     def _teams(self) -> list[list[int]]:
         """Lanes that share their products with the design. A sparse product gains nothing from more than one."""
-        lanes = len(self.weights)
+        lanes, (n, p) = len(self.weights), self.rows.shape
         count = lanes if self.rows.design.is_sparse else min(self.workers.threads, lanes)
-        return [list(range(team, lanes, count)) for team in range(count)]
+        if not self.problem.family.is_quadratic and n * min(n, p) * self.tables.outputs**2 < INTERPRETED_ENTRIES:
+            count = 1
+        teams, loads = [[0]] + [[] for _ in range(1, count)], [3 if self.has_rough_folds() else 1] + [0] * (count - 1)
+        for fold in range(1, lanes):
+            team = loads.index(min(loads))
+            teams[team].append(fold)
+            loads[team] += 1
+        return teams
 
     @cached_property
     def _null_gradients(self) -> dict[int, Floats]:
