@@ -88,7 +88,8 @@ def test_a_path_is_read_by_the_workers(client, tmp_path, monkeypatch, kind):
 
 @pytest.mark.parametrize("arguments", [{}, {"penalty": "l1"}, {"family": "binomial", "lam": 1}])
 def test_what_reaches_the_client_is_small_and_holds_no_row(client, monkeypatch, arguments):
-    X = da.random.default_rng(0).standard_normal((80_000, 5), chunks=(4000, 5))
+    X = da.random.default_rng(0).standard_normal((20_000, 5), chunks=(2000, 5))
+    X[:, 4] = 1.0 * (da.arange(20_000) == 3)  # leave-one-out sets a row of leverage 1 aside
     received, result = [], distributed.Future.result
 
     def recording(future, timeout=None):
@@ -97,9 +98,9 @@ def test_what_reaches_the_client_is_small_and_holds_no_row(client, monkeypatch, 
 
     monkeypatch.setattr(distributed.Future, "result", recording)
     sw.fit(X, 1.0 * (X[:, 0] + X[:, 1] ** 3 > 0), **arguments)
-    assert 0 < max(map(len, received)) < 12_000  # one block has 160,000 bytes
+    assert 0 < max(map(len, received)) < 12_000  # one block has 80,000 bytes
     monkeypatch.undo()
-    assert not any(row.tobytes() in message for row in X[:4000].compute() for message in received)
+    assert not any(row.tobytes() in message for row in X[:2000].compute() for message in received)
 
 
 def test_predictions_stay_lazy(client, tmp_path):

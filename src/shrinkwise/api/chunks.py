@@ -65,8 +65,11 @@ class Reader:
     def survey(self, chunk: Chunk, as_text: list[str]) -> Any:
         from shrinkwise.tables.survey import survey
 
-        settings = {"drop": self.options.drop, "categories": self.options.categories, "as_text": as_text}
-        return survey(chunk.X, **{"target": None, **self.names}, weights=self._weights(chunk), **settings)
+        options, weights = self.options, self._weights(chunk)
+        roles = {"target": None, **self.names}
+        return survey(
+            chunk.X, **roles, drop=options.drop, categories=options.categories, weights=weights, as_text=as_text
+        )
 
     def cells(self, chunk: Chunk) -> Cells | None:
         """None where no row takes part."""

@@ -6,6 +6,7 @@ Dask does the scheduling, and recomputes what a lost worker held.
 import functools
 import io
 import math
+import pickle
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -19,9 +20,9 @@ import numpy as np
 from shrinkwise.api.chunks import Chunk, memory_bytes
 from shrinkwise.api.large_files import active_client
 from shrinkwise.api.options import Options
-from shrinkwise.api.streaming import Stream, refuse_early, streamed_training
+from shrinkwise.api.streaming import Stream, refuse_early, starts_of, streamed_training
 from shrinkwise.api.training import Given, Training
-from shrinkwise.designs.parts import Parts, Work, total
+from shrinkwise.designs.parts import LocalParts, Parts, Work, total
 from shrinkwise.designs.rows import Rows
 from shrinkwise.designs.storage import spans
 from shrinkwise.errors import InputError
@@ -34,21 +35,47 @@ ARGUMENTS = {"target": "y", "weight": "sample_weight", "offset": "offset", "grou
 
 
 class _Pickler(cloudpickle.Pickler):
+    """The client's threads and progress bar stay behind. Results that the workers hold go by their number."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.held: list[Any] = []
+
     def reducer_override(self, value: Any) -> Any:
-        """The client's threads and progress bar stay behind."""
+        if isinstance(value, DaskParts):
+            self.held.append(value.parts)
+            return _held, (len(self.held) - 1,)
         return (Workers, (1,)) if isinstance(value, Workers) else super().reducer_override(value)
 
 
-def _packed(work: Any) -> Any:
-    """One task that all others share. As bytes, Dask neither searches nor hashes it."""
-    buffer = io.BytesIO()
-    _Pickler(buffer).dump(work)
-    return dask.delayed(buffer.getvalue(), pure=False)
+def _held(number: int) -> None:
+    """`_Unpickler` puts the result itself here."""
 
 
-def _run(work: bytes, part: Any, at: int) -> Any:
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, work: bytes, held: list[Any]) -> None:
+        super().__init__(io.BytesIO(work))
+        self._held = held
+
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        return (lambda number: LocalParts(self._held[number])) if found is _held else found
+
+
+def _packed(work: Any) -> list[Any]:
+    """One task that all others share, and those that it mentions. As bytes, Dask neither searches nor hashes it."""
+    pickler = _Pickler(buffer := io.BytesIO())
+    pickler.dump(work)
+    return [dask.delayed(buffer.getvalue(), pure=False), pickler.held]
+
+
+def _unpacked(packed: list[Any]) -> Any:
+    return _Unpickler(*packed).load()
+
+
+def _run(work: list[Any], part: Any, at: int) -> Any:
     with Workers(1) as own:
-        return cloudpickle.loads(work)(part, at, own)
+        return _unpacked(work)(part, at, own)
 
 
 def _merged(*results: Any) -> Any:
@@ -73,16 +100,16 @@ class DaskParts:
     """With no client, Dask's own threads run the tasks."""
 
     def __init__(self, parts: list[Any], client: Any, are_bounded: bool = True) -> None:
-        self._parts, self._client, self._are_bounded = parts, client, are_bounded
+        self.parts, self._client, self._are_bounded = parts, client, are_bounded
 
     @staticmethod
     def of(parts: list[Any], client: Any) -> "DaskParts":
         """From descriptions of files. One of them may stand for more rows than a worker can hold."""
-        return DaskParts([dask.delayed(cloudpickle.loads)(_packed(part)) for part in parts], client, False)
+        return DaskParts([dask.delayed(_unpacked)(_packed(part)) for part in parts], client, False)
 
     def _each(self, work: Work) -> list[Any]:
         packed, run = _packed(work), dask.delayed(_run, pure=False)
-        return [run(packed, part, at) for at, part in enumerate(self._parts)]
+        return [run(packed, part, at) for at, part in enumerate(self.parts)]
 
     def _tree(self, work: Work) -> Any:
         level, merged = self._each(work), dask.delayed(_merged, pure=False)
@@ -110,7 +137,7 @@ class DaskParts:
 
     def kept(self, read: Work, size: int, workers: Workers) -> Parts | None:
         limits = _memory_limits(self._client) or [memory_bytes()]
-        if size > sum(limits) / 2 or (not self._are_bounded and size > len(self._parts) * min(limits) / 4):
+        if size > sum(limits) / 2 or (not self._are_bounded and size > len(self.parts) * min(limits) / 4):
             return None
         return self._persisted(self._each(functools.partial(_Stored, read)))
 
@@ -155,8 +182,9 @@ def _by_rows(values: Any, argument: str) -> Any:
 
 
 def _known_lengths(values: Any) -> list[int | None]:
-    sizes = values.chunks[0] if isinstance(values, da.Array) else [math.nan] * values.npartitions
-    return [None if math.isnan(size) else size for size in sizes]
+    if not isinstance(values, da.Array):
+        return [None] * values.npartitions
+    return [None if math.isnan(size) else size for size in values.chunks[0]]
 
 
 def _blocks(values: Any, optimize: bool = False) -> list[Any]:
@@ -208,7 +236,7 @@ def distributed_training(X: Any, y: Any, options: Options, workers: Workers, val
         beside = {role: _aligned(value, ARGUMENTS[role], lengths) for role, value in beside.items()}
     blocks = _blocks(X, optimize=not beside and not is_array)
     lengths = [None] * len(blocks) if paired else lengths
-    firsts = lengths if paired else np.cumsum([0, *lengths[:-1]]).tolist()
+    firsts = starts_of(lengths)
     columns = [
         _blocks(beside[role]) if role in beside else [value] * len(blocks) for role, value in given._asdict().items()
     ]
@@ -219,10 +247,10 @@ def distributed_training(X: Any, y: Any, options: Options, workers: Workers, val
     return streamed_training(stream, options, workers, validated)
 
 
-def _predict(method: bytes, X: Any, first: int | None, at: int) -> Any:
+def _predict(method: list[Any], X: Any, first: int | None, at: int) -> Any:
     chunk = _as_chunk(X, [None], first, at)
     with chunk.located():
-        return cloudpickle.loads(method)(chunk.X)
+        return _unpacked(method)(chunk.X)
 
 
 def predict_lazily(method: Callable[[Any], Any], X: Any) -> Any:
@@ -230,8 +258,8 @@ def predict_lazily(method: Callable[[Any], Any], X: Any) -> Any:
     X = _by_rows(X, "X")
     with warnings.catch_warnings(action="ignore"):
         empty = method(np.empty((0, *X.shape[1:])) if isinstance(X, da.Array) else X._meta)
-    lengths = [math.nan if length is None else length for length in _known_lengths(X)]
-    firsts = [None if math.isnan(first) else int(first) for first in np.cumsum([0, *lengths[:-1]])]
+    firsts = starts_of(known := _known_lengths(X))[:-1]
+    lengths = [math.nan if length is None else length for length in known]
     packed, predict, axis = _packed(method), dask.delayed(_predict, pure=False), empty.shape.index(0)
     blocks = [
         da.from_delayed(predict(packed, block, first, at), [size or length for size in empty.shape], meta=empty)

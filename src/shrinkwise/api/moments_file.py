@@ -60,7 +60,8 @@ def save(path: str | os.PathLike[str], folds: int, seed: int, start: int, recipe
         stored.targets, stored.many_outputs = recipe.targets, recipe.is_2d
     for root in roots:
         fields = {name: np.asarray(value).tolist() for name, value in vars(root).items()}
-        stored.cells.append(StoredCell(**fields | {"count": int(root.count)}))
+        fields["count"] = int(root.count)
+        stored.cells.append(StoredCell(**fields))
     with whole_file(path) as file:
         file.write(msgspec.json.encode(stored))
 

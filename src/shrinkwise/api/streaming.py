@@ -28,9 +28,9 @@ from shrinkwise.arrays import Floats, Indices
 from shrinkwise.bases.expansion import check_streamable, learn_from_ranges
 from shrinkwise.designs.parts import Parts
 from shrinkwise.designs.rows import Rows
-from shrinkwise.designs.source import Source
+from shrinkwise.designs.source import Held, Source
 from shrinkwise.designs.storage import Dense
-from shrinkwise.designs.streamed import Counted, Passes, Streamed
+from shrinkwise.designs.streamed import Counted, Passes, Streamed, held_total
 from shrinkwise.designs.summed import Known
 from shrinkwise.designs.sums import Scatter
 from shrinkwise.errors import InputError
@@ -81,7 +81,7 @@ class Replay:
             if cells is not None:
                 count, codes = len(rows.y), response.codes
                 groups = None if cells.groups is None else np.searchsorted(self.group_names, cells.groups)
-                folds = self.dealer and self.dealer.deal(count, before, codes, groups)
+                folds = self.dealer.deal(count, before, codes, groups) if self.dealer else None
                 positions = first + (np.arange(count) if cells.kept is None else cells.kept)
                 yield replace(rows, folds=folds, given_origin=self.origin, given_positions=positions)
                 before = before + (count if codes is None else np.bincount(codes, minlength=len(before)))
@@ -99,9 +99,8 @@ class StreamedTraining(Training):
     table: Indices  # the rows, as (groups, classes)
     signs: bool
     summed: tuple[int, Scatter] | None  # the seed and the sums of the folds that the census expected
-    census: Parts  # it holds the sample, and stays where it was taken
+    census: Held  # with the sample
     stored_bytes: int | None  # None where so few passes are made that the input is read for each
-    workers: Workers
 
     @property
     def units(self) -> int:
@@ -135,11 +134,11 @@ class StreamedTraining(Training):
         """The result of `work` on evenly spread rows of a gaussian fit. It runs where they are."""
         recipe, options = self.recipe, self.replay.reader.options
 
-        def run(census: Any, at: int, workers: Workers) -> Any:
+        def run(census: Any) -> Any:
             sample: Sample = census.contents.sample
             return work(Rows(Dense(design_matrix(recipe, sample.columns, options)), sample.response, sample.weights))
 
-        return self.census.reduce(run, self.workers)
+        return self.census(run)
 
 
 def _coupled(recipe: Recipe) -> int:
@@ -186,8 +185,9 @@ def expected_folds(options: Options, validated: bool) -> int:
     return 0 if options.cv is not None or unvalidated or _has_closed_form(options, options.family) else USUAL_FOLDS
 
 
-def _starts(lengths: Iterable[int | None]) -> list[int | None]:
-    return list(accumulate(lengths, lambda a, b: None if a is None or b is None else a + b, initial=0))
+def starts_of(lengths: Iterable[int | None]) -> list[int | None]:
+    """The rows before each part, and last those of all. None from the first unknown length on."""
+    return list(accumulate([0, *lengths], lambda a, b: None if a is None or b is None else a + b))
 
 
 def _refuse_strays(survey: Any) -> None:
@@ -202,13 +202,13 @@ def _refuse_strays(survey: Any) -> None:
             Decisions(survey.rows["kept"], survey.weight, None, True, []).predictor(name, found, count, 1.0, 0.0)
 
 
-def _take_census(stream: Stream, scan: Scan, workers: Workers) -> tuple[Parts, Census, Reader, list[str]]:
+def _take_census(stream: Stream, scan: Scan, workers: Workers) -> tuple[Held, Census, Reader, list[str]]:
     """With the reader that the census was taken under, and the notes on its encoding."""
 
-    def take(scan: Scan) -> tuple[Parts, Census]:
-        counted = Counted(workers, "Reading rows", _starts(stream.lengths)[-1])
-        held = stream.parts.gathered(replace(scan, counted=counted), workers)
-        return held, held.reduce(lambda census, *_: census.without_rows(), workers)
+    def take(scan: Scan) -> tuple[Held, Census]:
+        counted = Counted(workers, "Reading rows", starts_of(stream.lengths)[-1])
+        held = held_total(stream.parts, replace(scan, counted=counted), workers)
+        return held, held(Census.without_rows)
 
     held, census = take(scan)
     encoding, notes = None, []
@@ -218,7 +218,7 @@ def _take_census(stream: Stream, scan: Scan, workers: Workers) -> tuple[Parts, C
             held, census = take(replace(scan, as_text=as_text))
         encoding, notes = census.survey.encoding()
         require_room(len(encoding.terms), scan.folds, stream.memory)
-    reader, starts = scan.reader.under(encoding), _starts(size.rows for size in census.sizes)
+    reader, starts = scan.reader.under(encoding), starts_of(size.rows for size in census.sizes)
     if not starts[-1]:
         reason = "every sample_weight is zero" if any(size.input_rows for size in census.sizes) else "X has no rows"
         raise InputError(f"There is nothing to fit: {reason}.")
@@ -263,7 +263,7 @@ def streamed_training(stream: Stream, options: Options, workers: Workers, valida
     folds = expected_folds(options, validated)
     require_room(stream.width or 0, folds, stream.memory)
     reader, has_basis = Reader.of(stream.names, options), options.basis is not None
-    starts, refusal = _starts(stream.lengths), _refusal_of_classes(options)
+    starts, refusal = starts_of(stream.lengths), _refusal_of_classes(options)
     scan = Scan(reader, has_basis, folds, options.seed, starts, stream.memory, refusal, Counted(), [])
     held, census, reader, notes = _take_census(stream, scan, workers)
     contents = census.contents
@@ -290,10 +290,9 @@ def streamed_training(stream: Stream, options: Options, workers: Workers, valida
         replay=replay,
         table=table,
         signs=contents.has_signs,
-        summed=sums and (options.seed, sums),
+        summed=None if sums is None else (options.seed, sums),
         census=held,
         stored_bytes=stored_bytes,
-        workers=workers,
     )
     build_problem(training, options)  # for its refusals, while a file can still be loaded instead
     return training

@@ -10,6 +10,9 @@ from shrinkwise.runtime.workers import Workers
 if TYPE_CHECKING:
     from shrinkwise.designs.rows import Rows
 
+# Stands for a result that stays where the rows are. It calls a function on that result there, and gives its answer.
+Held = Callable[[Callable[[Any], Any]], Any]
+
 
 class Source(Protocol):
     @property

@@ -9,6 +9,7 @@ import numpy as np
 from shrinkwise.arrays import Floats
 from shrinkwise.designs.parts import Parts, Work, total
 from shrinkwise.designs.rows import Rows, image_norms
+from shrinkwise.designs.source import Held
 from shrinkwise.designs.summed import Known, Roots, Summed, cell_roots, cell_scatter
 from shrinkwise.designs.sums import Scatter, Spread
 from shrinkwise.runtime.workers import Workers
@@ -29,6 +30,11 @@ class Counted:
             self._done += rows
             self._workers.progress.stage(self._label, self._rows)
             self._workers.tick(self._done)
+
+
+def held_total(parts: Parts, work: Work, workers: Workers) -> Held:
+    result = parts.gathered(work, workers)
+    return lambda question: result.reduce(lambda value, *_: question(value), workers)
 
 
 class Passes:
@@ -58,10 +64,14 @@ class Passes:
         kept = self._size and self._parts.kept(self._reader(self._read, workers), self._size, workers)
         return (kept, _as_stored) if kept else (self._parts, self._read)
 
-    def run(self, work: Callable[[Rows, Workers], Any], workers: Workers) -> Any:
+    def run(self, work: Callable[[Rows, Workers], Any], workers: Workers, hold: bool = False) -> Any:
         parts, read = self._stored.get("parts", lambda: self._store(workers))
         read = self._reader(read, workers)
-        return parts.reduce(lambda part, at, own: total(work(rows, own) for rows in read(part, at, own)), workers)
+
+        def over(part: Any, at: int, own: Workers) -> Any:
+            return total(work(rows, own) for rows in read(part, at, own))
+
+        return held_total(parts, over, workers) if hold else parts.reduce(over, workers)
 
 
 def _as_stored(part: Iterable[Rows], at: int, workers: Workers) -> Iterable[Rows]:
@@ -77,7 +87,7 @@ class Streamed(Summed):
     def has_rows(self) -> bool:
         return True
 
-    def _each(self, work: Callable[[Rows, Workers], Any], workers: Workers) -> Any:
+    def _each(self, work: Callable[[Rows, Workers], Any], workers: Workers, hold: bool = False) -> Any:
         """With all folds and all targets."""
         left_out = self.left_out
 
@@ -86,7 +96,7 @@ class Streamed(Summed):
                 rows = rows.take(np.flatnonzero(rows.positions != left_out))
             return work(rows, own) if len(rows.y) else None
 
-        return self.passes.run(rest, workers)
+        return self.passes.run(rest, workers, hold)
 
     def _all_sums(self, workers: Workers) -> Scatter:
         return self.known.get("scatter", lambda: self._each(cell_scatter, workers))
@@ -94,7 +104,7 @@ class Streamed(Summed):
     def _all_roots(self, workers: Workers) -> Roots:
         return self.known.get("roots", lambda: self._each(cell_roots, workers))
 
-    def reduce(self, work: Callable[[Rows], Any], workers: Workers, flops_per_entry: float) -> Any:
+    def _viewed(self, work: Callable[[Rows], Any], flops_per_entry: float) -> Callable[[Rows, Workers], Any]:
         folds, targets = slice(self.folds.start, self.folds.stop), self.targets
 
         def viewed(rows: Rows, own: Workers) -> Any:
@@ -102,7 +112,14 @@ class Streamed(Summed):
             rows = rows if rows.outputs == len(targets) else rows.only_target(targets[0])
             return rows.reduce(work, own, flops_per_entry)
 
-        return self._each(viewed, workers)
+        return viewed
+
+    def reduce(self, work: Callable[[Rows], Any], workers: Workers, flops_per_entry: float) -> Any:
+        return self._each(self._viewed(work, flops_per_entry), workers)
+
+    def hold(self, work: Callable[[Rows], Any], workers: Workers, flops_per_entry: float) -> Held:
+        """`reduce`, for a result that has rows in it. The work of later passes can ask it too."""
+        return self._each(self._viewed(work, flops_per_entry), workers, hold=True)
 
     def spread(self, workers: Workers) -> Spread:
         if self.known.get("scatter") is not None:
