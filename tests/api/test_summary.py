@@ -29,7 +29,7 @@ def test_it_gives_the_numbers_of_the_fit():
 
 def test_it_says_how_lambda_was_chosen():
     model = sw.fit(X, Y, cv=5, rule="1se", lambdas=[100, 10, 1])
-    assert "5-fold cross-validation: the simplest within one standard error of the best of 3" in " ".join(
+    assert "5-fold cross-validation, as the simplest within one standard error of the best of 3" in " ".join(
         model.summary().split()
     )
     assert value_of("E_val", model.summary()) == pytest.approx(model.e_val, rel=1e-3)
@@ -74,3 +74,12 @@ def test_targets_and_classes_are_named():
     classes = sw.fit(X, np.array(["low", "mid", "top"])[np.digitize(Y, [2, 4])], lam=1).summary()
     assert re.search(r"x0 +top +\d", classes)
     assert re.search(r"x0 +low +-\d", classes)
+
+
+def test_a_polynomial_is_written_out_and_rounding_noise_is_not():
+    x = np.linspace(-1, 3, 15)
+    summary = sw.fit(
+        pd.DataFrame({"age": x, "y": 1 + x + 5 * x**2 - 2 * x**3}), "y", basis=sw.Legendre(3), lam=0
+    ).summary()
+    assert summary.endswith("y ≈ 1 + 1 x + 5 x² - 2 x³, where x is age")
+    assert re.search(r"gap +(<1e-12|0) ", summary)

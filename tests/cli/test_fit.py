@@ -1,6 +1,7 @@
 import gzip
 import os
 import runpy
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -106,6 +107,14 @@ def test_many_targets_and_classes_give_each_term_a_list(run):
         (f"{FIT} --degree 2 --degree age=3", "Name each column"),
         (f"{FIT} --interactions", "need --degree"),
         (f"{FIT} --penalty even", "such as --degree 10."),
+        (f"{FIT} --degree district=2", "--degree or --knots names 'district'"),
+        (f"{FIT} --degree 2 --domain 1:0", "--domain must be two finite numbers"),
+        (f"{FIT} --degree 2 --interactions --penalty smoothness", "Leave out --interactions."),
+        (f"{FIT} --penalty groupl1 --together aeg=a", "--together: there is no column"),
+        (f"{FIT} --relax", "needs l1, elasticnet or groupl1, not l2."),
+        (f"{FIT} --date-format DD/MM/YYYY", "--date-format must be a strptime format"),
+        (f"{FIT} --offset log(age)", "'age' has 0 in row"),
+        ("fit L1.csv --target price", "There is no file L1.csv."),
         (f"{FIT} --bounds 1", "--bounds takes [COL=]LOW:HIGH"),
         (f"{FIT} --bounds age=0: --non-negative", "not both"),
         (f"{FIT} --family binomial", "Use --family multinomial."),
@@ -264,9 +273,8 @@ def test_ames_just_works(run):
 
 
 def test_insurance_with_an_offset(run):
-    frame = pd.read_csv(data_file("insurance.csv"))
-    frame.assign(Holders=np.log(frame.Holders)).to_csv("claims.csv", index=False)
-    line = "fit claims.csv --target Claims --family poisson --offset Holders --category District --lam 0"
+    frame = pd.read_csv(shutil.copy(data_file("insurance.csv"), "claims.csv"))
+    line = "fit claims.csv --target Claims --family poisson --offset log(Holders) --category District --lam 0"
     printed = run(f"{line} --json --out model.json --test claims.csv").json
     assert [2 * 64 * printed[name] for name in ("e_in", "e_test")] == pytest.approx([51.420033] * 2, rel=1e-6)
     predicted = [float(row["prediction"]) for row in run("predict model.json claims.csv").rows]

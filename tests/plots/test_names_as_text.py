@@ -41,6 +41,12 @@ def test_names_are_not_typeset(settings):
     assert "predicted $y$" in texts
 
 
+def test_the_names_of_candidates_are_not_typeset():
+    X, y, _ = base(0, 40, 3)
+    with matplotlib.rc_context({"text.parse_math": False}):
+        assert "$a^2$" in drawn_texts(sw.compare(X, y, {"$a^2$": {"lam": 1}, "b": {"lam": 2}}).plot())
+
+
 def test_a_legend_keeps_an_underscore_and_shows_a_line_break():
     texts = [text.lstrip("\u200b") for text in drawn_texts(fitted(["_hidden", "a\nb", "c"]).plot())]
     assert (texts.count("_hidden"), texts.count(r"a\nb")) == (2, 2)

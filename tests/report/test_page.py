@@ -10,6 +10,7 @@ import pytest
 from known import base, data_file
 
 import shrinkwise as sw
+from shrinkwise.plots.formula import polynomial
 from shrinkwise.plots.targets import Target
 from shrinkwise.report import render_report, wording
 
@@ -44,16 +45,16 @@ def test_every_note_and_every_weight_of_a_real_table_is_there():
 @pytest.mark.parametrize(
     ("y", "arguments", "phrase"),
     [
-        (Y, {"lam": 1}, "was set and not validated"),
-        (Y, {"lam": 1, "cv": 5}, "was set, and the fit was scored by 5-fold"),
-        (np.column_stack([Y, Y]), {"lam": [1, 900], "cv": 5}, "was set, and the fit was scored by 5-fold"),
+        (Y, {"lam": 1}, "does not say how well"),
+        (Y, {"lam": 1, "cv": 5}, "was set, and scored by 5-fold"),
+        (np.column_stack([Y, Y]), {"lam": [1, 900], "cv": 5}, "was set, and scored by 5-fold"),
         (Y, {"lambdas": [1, 2, 3], "rule": "1se"}, "within one standard error of the best of 3 candidates"),
         (Y, {"penalty": "l0", "cv": "bic"}, "The number of terms was chosen by BIC"),
         (Y, {"penalty": "l1", "relax": True}, "The weights are relaxed"),
     ],
 )
 def test_it_says_how_lambda_was_settled(y, arguments, phrase):
-    assert phrase in wording.choice(sw.fit(X, y, **arguments))
+    assert phrase in wording.advice(sw.fit(X, y, **arguments))
 
 
 def test_classes_are_named():
@@ -74,7 +75,7 @@ def test_many_targets_are_counted_and_a_missed_optimum_is_flagged():
 def test_the_printed_polynomial_redraws_the_curve(centre):
     x = centre + 10 * X[:, 0]
     model = sw.fit(x, Y + X[:, 0] ** 3, basis=sw.Legendre(3), lam=0.1)
-    summands = wording.polynomial(Target(model, 0))
+    summands = polynomial(Target(model, 0))
     powers = [float(re.sub(r"[ ,]|x.*", "", summand).replace("−", "-")) for summand in summands]
     np.testing.assert_allclose(np.polyval(powers[::-1], x), model.predict(x), atol=0.05)
     assert " ".join(summands) in words(model)

@@ -10,13 +10,18 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from shrinkwise.errors import InputError
 from shrinkwise.tables import delimited, sources
+from shrinkwise.tables.columns import read_values
 from shrinkwise.tables.files import TableFile
 from shrinkwise.tables.prepare import apply, learn, prepare, survey
-from shrinkwise.tables.replay import batches, encode, read_column
+from shrinkwise.tables.sources import batches, load
 
 CLEAN = "x,town,y\n1.5,Köln,1\n1200.25,Oslo,2\n-3,Köln,4\n"
 MATRIX = [[1.5, 1, 0], [1200.25, 0, 1], [-3, 1, 0]]
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def encode(encoding, table):
+    return apply(encoding, table, target=None).matrix
 
 
 @pytest.fixture(params=[1 << 20, 60], ids=["one block", "many blocks"])
@@ -54,6 +59,7 @@ def test_untidy_files_give_the_clean_result(write, content):
     prepared = prepare(write(content), target="y")
     assert prepared.encoding.terms == ["x", "town=Köln", "town=Oslo"]
     assert_array_equal(prepared.matrix, MATRIX)
+    assert not any("Left out" in note for note in prepared.notes)
     assert_array_equal(prepared.roles["target"], [1, 2, 4])
     assert_array_equal(encode(prepared.encoding, write(CLEAN, "clean.csv")), MATRIX)
     assert_array_equal(encode(prepare(write(CLEAN, "clean.csv"), target="y").encoding, write(content)), MATRIX)
@@ -206,4 +212,4 @@ def test_random_files_are_read_cell_for_cell(seed, tmp_path, monkeypatch):
                 lines.append("")
         path.write_bytes((end.join(lines) + end).encode())
         for at in range(width):
-            assert_array_equal(read_column(path, f"x{at}", numeric=True), values[:, at], err_msg=repr(lines))
+            assert_array_equal(read_values(load(path), at), values[:, at], err_msg=repr(lines))

@@ -16,8 +16,8 @@ from shrinkwise.errors import ExtrapolationWarning, InputError
 from shrinkwise.tables.detect import is_table
 from shrinkwise.tables.encoding import Encoding
 from shrinkwise.tables.files import TableFile
-from shrinkwise.tables.prepare import prepare
-from shrinkwise.tables.replay import encode, encode_apart, read_column
+from shrinkwise.tables.prepare import apply, prepare
+from shrinkwise.tables.replay import encode_apart
 
 MESSY = {
     "age": [20.0, None, 40.0, 90.0, 30.0],
@@ -28,6 +28,10 @@ MESSY = {
 }
 KINDS = [pd.DataFrame, pl.DataFrame, pl.LazyFrame, pa.table, lambda data: pd.DataFrame(data).convert_dtypes()]
 every_frame = pytest.mark.parametrize("make", KINDS)
+
+
+def encode(encoding, table):
+    return apply(encoding, table, target=None).matrix
 
 
 def one_column(values, **options):
@@ -98,8 +102,6 @@ def test_roles_keep_their_types_and_are_not_predictors():
     prepared = prepare(frame, target="flag", offset="n", group="id", drop=["word"])
     assert prepared.encoding.terms == ["x"]
     assert len(set(prepared.roles["group"])) == 3
-    assert read_column(frame, "word", numeric=False).tolist() == ["a", None, "None"]
-    assert read_column(frame, "flag", numeric=True).tolist() == [1, 0, 1]
     with pytest.raises(InputError, match="group column 'word' has no value in row 1"):
         prepare(frame, target="x", group="word")
     with pytest.raises(InputError, match="Did you mean 'flag'"):
@@ -200,6 +202,21 @@ def test_a_numeric_frame_is_neither_copied_nor_changed():
     with pytest.warns(ExtrapolationWarning, match="Filled 1 gap"):
         assert encode(prepared.encoding, frame)[0, 0] == prepared.encoding.means[0]
     assert np.isnan(frame.iloc[0, 0])
+
+
+def test_a_plain_number_among_percentages_is_a_fraction_and_a_large_one_is_doubted():
+    encoding = one_column(["12%", "30%"]).encoding
+    assert encode(encoding, pl.DataFrame({"x": [0.12]})).tolist() == [[0.12]]
+    with pytest.warns(ExtrapolationWarning, match="12 is read as 1,200%"):
+        encode(encoding, pl.DataFrame({"x": [12]}))
+
+
+def test_an_offset_may_be_the_logarithm_of_a_column():
+    frame = pl.DataFrame({"x": [1, 2, 4], "days": [1, 0, np.e], "y": [3, None, 5]})
+    prepared = prepare(frame, target="y", offset="log(days)")
+    assert (prepared.encoding.terms, prepared.roles["offset"].tolist()) == (["x"], [0, 1])
+    literal = prepare(frame.rename({"x": "log(days)"}), target="y", offset="log(days)")
+    assert (literal.encoding.terms, literal.roles["offset"].tolist()) == (["days"], [1, 4])
 
 
 def test_many_levels_stay_sparse():

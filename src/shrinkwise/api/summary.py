@@ -9,7 +9,8 @@ import numpy as np
 
 from shrinkwise.errors import InputError
 from shrinkwise.plots import text
-from shrinkwise.plots.facts import headline
+from shrinkwise.plots.facts import choice, gap_text, headline
+from shrinkwise.plots.formula import polynomial
 from shrinkwise.plots.targets import Target, targets_of
 from shrinkwise.plots.text import printable, shortened
 from shrinkwise.problem.families import FAMILIES
@@ -17,18 +18,19 @@ from shrinkwise.problem.families import FAMILIES
 if TYPE_CHECKING:
     from shrinkwise.api.model import Model
 
-WIDTH, LONGEST_NAME, LONGEST_BAR, MOST_TARGETS = 100, 44, 16, 10
+WIDTH, LONGEST_NAME, LONGEST_BAR, MOST_TARGETS, HIGHEST_DEGREE = 100, 44, 16, 10, 20
+NO_BREAK = "\xa0"
 
 
 def summarize(model: "Model", top: int = 20, with_notes: bool = True) -> str:
     if not (isinstance(top, Integral) and top >= 0):
         raise InputError(f"top must be the number of weights to list, not {top!r}.")
     targets = targets_of(model)
-    parts = ["\n".join(_wrapped(line) for line in (headline(model) + ".", *_subject(model), _choice(model)))]
+    parts = ["\n".join(_wrapped(line) for line in (headline(model) + ".", *_subject(model), choice(model)))]
     for target in targets[:MOST_TARGETS]:
         if target.is_one_of_many:
             parts.append(f"Target {printable(target.name)}")
-        parts += [aligned(_measures(target), "<><"), _weights(target, top)]
+        parts += [aligned(_measures(target), "<><"), _weights(target, top), *_formula(target)]
     if len(targets) > MOST_TARGETS:
         parts.append(f"These are the first {MOST_TARGETS} of {len(targets):,} targets.")
     if with_notes and model.notes:
@@ -57,9 +59,10 @@ def aligned(rows: Sequence[Sequence[str]], sides: str) -> str:
     return "\n".join(lines)
 
 
-def scored(value: float, metric: str) -> str:
+def scored(value: float, metric: str, where: str = "") -> str:
     """The metric's name, with the root of a squared error, which is in the target's unit."""
-    return printable(metric) + (f" (root {number(max(value, 0) ** 0.5)})" if metric == "mean squared error" else "")
+    root = f" (root {number(max(value, 0) ** 0.5)})" if metric == "mean squared error" else ""
+    return printable(metric) + where + root
 
 
 def _width(cell: str) -> int:
@@ -88,17 +91,6 @@ def _subject(model: "Model") -> list[str]:
     return [" ".join(clauses)] if clauses else []
 
 
-def _choice(model: "Model") -> str:
-    validation, subject = model.validation, "The number of terms" if model.penalty == "L0" else "λ"
-    if validation is None:
-        return f"{subject} was set, and not validated."
-    method = validation.metric if validation.method == "information criterion" else validation.method
-    if len(validation.lambdas) == 1:
-        return f"{subject} was set, and scored by {method}."
-    rule = "the simplest within one standard error of the best" if validation.rule == "1se" else "the best"
-    return f"{subject} was chosen by {method}: {rule} of {len(validation.lambdas):,} candidates."
-
-
 def _verdict(model: "Model") -> str:
     if model.penalty == "L0":
         return "proved to be the best subset" if model.converged else "not proved: a better subset may exist"
@@ -116,14 +108,15 @@ def _measures(target: Target) -> list[tuple[str, str, str]]:
     if model.mix is not None:
         rows.append(("mix", number(model.mix), "share of the penalized fit; the rest is a refit of its terms"))
     e_in = own(model.e_in)
-    rows.append(("E_in", number(e_in), f"training {scored(e_in, FAMILIES[model.family].error_name)}"))
+    rows.append(("E_in", number(e_in), scored(e_in, FAMILIES[model.family].error_name, " in training")))
     rows.append(("E_aug", number(own(model.e_aug)), "E_in + (λ/N)·Ω(w)"))
     if validation is not None:
         e_val = own(model.e_val)
         spread = own(validation.se)[own(validation.mean) == e_val]
         within = f", standard error {number(spread[0], 2)}" if len(spread) and spread[0] > 0 else ""
-        rows.append(("E_val", number(e_val), f"validation {scored(e_val, validation.metric)}{within}"))
-    return [*rows, ("gap", number(own(model.gap), 2), _verdict(model))]
+        where = "" if validation.method == "information criterion" else " in validation"
+        rows.append(("E_val", number(e_val), scored(e_val, validation.metric, where) + within))
+    return [*rows, ("gap", gap_text(own(model.gap)).replace("−", "-"), _verdict(model))]
 
 
 def _weights(target: Target, top: int) -> str:
@@ -140,3 +133,14 @@ def _weights(target: Target, top: int) -> str:
     if unlisted := np.count_nonzero(target.coef) - len(weights):
         table += f"\n  and {unlisted:,} more with a smaller weight × sd"
     return table
+
+
+def _formula(target: Target) -> list[str]:
+    """The weights of a basis say little to a reader, so a polynomial is also written out in powers."""
+    if target.coef.shape[1] > HIGHEST_DEGREE or len(summands := polynomial(target)) < 2:
+        return []
+    encoding = target.owner.recipe.encoding
+    variable = f", where x is {encoding.columns[0]}" if encoding and encoding.columns != ["x"] else ""
+    line = printable(f"{target.name} ≈ {' '.join(summand.replace(' ', NO_BREAK) for summand in summands)}{variable}")
+    filled = textwrap.fill(line, WIDTH, initial_indent="  ", subsequent_indent="      ", break_on_hyphens=False)
+    return [filled.replace(NO_BREAK, " ").replace("−", "-")]

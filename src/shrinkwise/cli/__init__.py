@@ -7,7 +7,8 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from shrinkwise.cli.console import in_option_terms, tell
+from shrinkwise.cli.console import tell
+from shrinkwise.cli.spelling import in_option_terms
 from shrinkwise.errors import InputError
 
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE, TERMINATED = 2, 130, 141, 143
@@ -27,10 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     gc.set_threshold(200_000, 20, 20)
     status = _status(sys.argv[1:])
     gc.freeze()
-    if status:
-        os.dup2(
-            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-        )  # what could not be written is not tried again at exit
+    if status:  # what could not be written is not tried again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return status
 
 

@@ -6,8 +6,8 @@ from itertools import product
 from typing import Any
 
 import shrinkwise as sw
-from shrinkwise.cli.console import flag
 from shrinkwise.cli.options import Basis, Columns, Regularizer, Running, Strength, Validating
+from shrinkwise.cli.spelling import flag
 from shrinkwise.errors import InputError, suggestion
 
 Arguments = dict[str, Any]

@@ -2,47 +2,14 @@
 
 import json
 import math
-import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from shrinkwise.cli.spelling import in_option_terms
 from shrinkwise.plots.text import printable
-
-_RENAMED = {"sample_weight": "weight", "groups": "group", "categories": "category"}
-_ARGUMENTS = "family|penalty|cv|rule|metric|lam|budget|dof|lambdas|tol|seed|threads|l1_ratio|time_limit|sample_weight"
-_SUBJECTS = f"{_ARGUMENTS}|relax|bounds|keep|groups|separator|decimal|skip_rows"
-# Quoted text is the user's own, and comes first so that nothing inside it is rewritten.
-_PYTHON_SPELLING = re.compile(
-    rf"""(?P<kept>(?<!\w)'[^']*'|(?<!\w)"[^"]*")
-    | (?P<aside>\ \(in\ Python,\ TableFile\(.*?\)\) | basis=sw\.\w+\(\d+\)\ or\ |\ of\ the\ dict)
-    | `\w+`\ \((?P<beside>--[\w-]+)\)
-    | `(?P<quoted>drop|categories)`
-    | (?<![\w/.-])(?P<name>{_ARGUMENTS})='?(?P<value>[\w+-]+(?:\.\d[\w+-]*)?)'?
-    | ^(?P<leading>{_SUBJECTS})(?=[ ,:])(?!\ weights)
-    | ^(?P<target>y)(?=\ )
-    | (?P<row>\ at\ row\ \d+)(?=\.)""",
-    re.VERBOSE,
-)
-
-
-def flag(name: str) -> str:
-    return "--" + _RENAMED.get(name, name).replace("_", "-")
-
-
-def in_option_terms(message: str) -> str:
-    """The library's message with `cv=10` spelled `--cv 10`, and so on."""
-
-    def respelled(found: re.Match[str]) -> str:
-        if name := found["name"] or found["leading"] or found["quoted"]:
-            return f"{flag(name)} {found['value']}" if found["value"] else flag(name)
-        if found["row"]:  # of an array; the table reader gives a file's own numbers
-            return f"{found['row']} below the header, counting from 0"
-        return "The target" if found["target"] else found["kept"] or found["beside"] or ""
-
-    return _PYTHON_SPELLING.sub(respelled, message)
 
 
 def show(result: str) -> None:

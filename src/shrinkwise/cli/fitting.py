@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import shrinkwise as sw
 from shrinkwise.api.summary import aligned, number, scored, summarize
 from shrinkwise.api.writing import whole_file
 from shrinkwise.cli.console import as_json, gathered_warnings, show, tell_notes
+from shrinkwise.cli.spelling import in_option_terms
 from shrinkwise.errors import InputError
 from shrinkwise.plots.targets import targets_of
 from shrinkwise.plots.text import counted, printable
@@ -58,6 +60,7 @@ def write_report(model: "sw.Model", path: str, source: str) -> None:
     from shrinkwise.report import render_report
 
     name, targets = "standard input" if source == "-" else os.path.basename(source), model.recipe.targets
+    model = replace(model, notes=tuple(map(in_option_terms, model.notes)))
     page = render_report(model, title=f"{targets[0]}, from {name}" if len(targets) == 1 else name)
     with whole_file(path) as file:
         file.write(page.encode(errors="backslashreplace"))
@@ -93,7 +96,7 @@ def _record(model: "sw.Model", scores: "TestScores | None") -> dict[str, Any]:
     if scores is not None:
         tested = {name: values if np.ndim(model.lam) else values[0] for name, values in scores.by_name.items()}
         record |= {"e_test": tested.pop("e_test"), "test": {"rows": scores.rows, **tested}}
-    return record | {"notes": model.notes}
+    return record | {"notes": list(map(in_option_terms, model.notes))}
 
 
 def _classes(model: "sw.Model") -> list[Any]:

@@ -33,7 +33,7 @@ class Columns:
     category: Annotated[Texts, Option(metavar="COL", help="Read a column's numbers as levels. Repeatable.")] = None
     weight: Annotated[str | None, Option(metavar="COL", help="The weight of each row; 2 is two copies of it.")] = None
     offset: Annotated[
-        str | None, Option(metavar="COL", help="Added to the linear predictor, such as the log of an exposure.")
+        str | None, Option(metavar="COL", help="Added to the linear predictor. For an exposure, give 'log(COL)'.")
     ] = None
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from shrinkwise.plots.lettering import letter_for_letter
 from shrinkwise.plots.style import BLUE, GREY, INK, ORANGE, label, new_figure, plain, plain_ticks
 from shrinkwise.plots.text import number
 
@@ -36,4 +37,5 @@ def plot_comparison(comparison: Any, clear_gap: int) -> Figure:
     label(left, title, f"{comparison.metric} ± 1 s.e.", "")
     label(right, "Behind the best", f"paired difference ± {clear_gap} s.e.", "")
     plain_ticks(left.xaxis, right.xaxis, most=5)
+    letter_for_letter(figure)
     return figure

@@ -36,6 +36,31 @@ def headline(model: Any) -> str:
     return f"{KINDS[model.family]} with {penalty}, fitted to {counted(model.rows, 'row')}"
 
 
+def was_chosen(model: Any) -> bool:
+    """Whether validation chose λ, and did not just score it."""
+    validation = model.validation
+    if validation is None or len(validation.lambdas) == 1:
+        return False
+    return np.array_equal(model.lam, validation.lam_1se if validation.rule == "1se" else validation.lam_min)
+
+
+def choice(model: Any, strength: str = "λ") -> str:
+    """How the amount of regularization was settled. `strength` is what to call λ."""
+    validation, subject = model.validation, "The number of terms" if model.penalty == "L0" else strength
+    if validation is None:
+        return f"{subject} was set, and not validated."
+    method = validation.metric if validation.method == "information criterion" else validation.method
+    if not was_chosen(model):
+        return f"{subject} was set, and scored by {method}."
+    rule = "the simplest within one standard error of the best" if validation.rule == "1se" else "the best"
+    return f"{subject} was chosen by {method}, as {rule} of {len(validation.lambdas):,} candidates."
+
+
+def gap_text(gap: float) -> str:
+    """The digits of a smaller gap are rounding noise."""
+    return "<1e−12" if 0 < gap < 1e-12 else number(gap, 2)
+
+
 def facts(target: Target) -> list[Fact]:
     model, validation, own = target.owner, target.owner.validation, target.own
     used, terms = np.count_nonzero(target.coef.any(axis=0)), target.coef.shape[1]
@@ -50,7 +75,7 @@ def facts(target: Target) -> list[Fact]:
         name = "Validation score" if validation.metric in ("AUC", "AIC", "BIC") else "Validation error"
         listed.append(Fact(name, value, f"{metric}, by {validation.method}"))
     verdict = "the distance from the optimum, which was " + ("reached" if model.converged else "not reached")
-    return [*listed, Fact("Gap", number(own(model.gap), 2), verdict)]
+    return [*listed, Fact("Gap", gap_text(own(model.gap)), verdict)]
 
 
 def _score(value: float, metric: str) -> tuple[str, str]:

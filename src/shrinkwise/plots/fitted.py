@@ -8,6 +8,7 @@ from matplotlib import dates
 from shrinkwise.arrays import Floats
 from shrinkwise.errors import InputError
 from shrinkwise.plots.curves import term_label
+from shrinkwise.plots.formula import domain_of
 from shrinkwise.plots.style import BLUE, GREY, INK, ORANGE, PALETTE, label, legend, plain, plain_ticks
 from shrinkwise.plots.targets import Target
 from shrinkwise.problem.families import FAMILIES
@@ -33,19 +34,6 @@ def draw_weights(axes: Any, target: Target) -> None:
         axes.set_xticks([])
         axes.text(0.5, 0.5, "Every weight is zero.", transform=axes.transAxes, ha="center", color=INK)
     label(axes, "Largest weights", "weight × sd of its term", "")
-
-
-def domain_of(model: Any) -> tuple[float, float] | None:
-    """The range over which a model of one variable is drawn: that of its rows, or else that of its basis."""
-    recipe, sample = model.recipe, model.sample
-    if recipe.columns != 1:
-        return None
-    ends = [] if sample is None or sample.x is None else [sample.x.min(), sample.x.max()]
-    if not ends and recipe.expansion is not None and not recipe.offset:
-        from shrinkwise.bases.blocks import axes_of
-
-        ends = [end for block in recipe.expansion.blocks for axis in axes_of(block) for end in (axis.low, axis.high)]
-    return (min(ends), max(ends)) if ends else None
 
 
 def _curve(target: Target) -> tuple[Floats, Floats] | None:

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 
 from shrinkwise.plots.along import Along
 from shrinkwise.plots.curves import draw_paths, draw_training_error, draw_validation
-from shrinkwise.plots.fitted import domain_of, draw_calibration, draw_curve, draw_residuals, draw_weights
+from shrinkwise.plots.fitted import draw_calibration, draw_curve, draw_residuals, draw_weights
+from shrinkwise.plots.formula import domain_of
 from shrinkwise.plots.lettering import letter_for_letter
 from shrinkwise.plots.style import INK, new_figure, plain
 from shrinkwise.plots.targets import Target, targets_of

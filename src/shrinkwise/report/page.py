@@ -11,6 +11,7 @@ import numpy as np
 from shrinkwise import __version__
 from shrinkwise.api.model import Model
 from shrinkwise.plots.facts import facts, headline
+from shrinkwise.plots.formula import polynomial
 from shrinkwise.plots.targets import Target, targets_of
 from shrinkwise.plots.text import number, printable
 from shrinkwise.report import wording
@@ -44,7 +45,7 @@ def render_report(model: Model, *, title: str) -> str:
         title=title,
         model=model,
         headline=headline(model),
-        choice=wording.choice(model),
+        choice=wording.advice(model),
         sections=[_section(target) for target in targets[:MOST_TARGETS]],
         targets=len(targets),
         open_weights=OPEN_WEIGHTS,
@@ -60,7 +61,7 @@ def _section(target: Target) -> dict[str, Any]:
         "name": target.name,
         "facts": facts(target),
         "pictures": [(*_picture(draw), wording.CAPTIONS[name]) for name, draw in model_panels(target).items()],
-        "polynomial": wording.polynomial(target),
+        "polynomial": polynomial(target),
         "variable": None if encoding is None else encoding.columns[0],
         "meaning": wording.weight_meaning(target),
         "by_class": target.labels is not None,

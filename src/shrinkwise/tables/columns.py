@@ -1,11 +1,12 @@
 """Read columns of a piece as a given type, in training and in prediction alike."""
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
 
 from shrinkwise.arrays import Floats, Indices, Mask
-from shrinkwise.errors import InputError
+from shrinkwise.errors import ExtrapolationWarning, InputError
 from shrinkwise.tables.cells import GAP, gap_marks, spell
 from shrinkwise.tables.encoding import CLASSES, NUMBERS, WAYS, Reading
 from shrinkwise.tables.pieces import Piece
@@ -62,9 +63,22 @@ def read_values(piece: Piece, position: int, reading: Reading = NUMBERS, kept: I
             fallback = 0 if learned is None and piece.origin.assume_point else learned
             way = evidence.way(name, "number", decimal_way(piece.origin), fallback)
         values = cells.meanings()[1][:, way or 0][take(cells.codes, kept)]
+    if kind == "percent" and (position not in piece.textual or not evidence.counts["percent"]):
+        _doubt_percentages(values, name)
     if kind == "boolean":
         _refuse((values != 0) & (values != 1) & ~np.isnan(values), values, piece, position, kind, kept)
     return values
+
+
+def _doubt_percentages(values: Floats, name: str) -> None:
+    if (large := np.abs(values) > 1).any():
+        value = values[large.argmax()]
+        warnings.warn(
+            f"Column {name!r} held percentages in training. Here it has plain numbers, so {value:g} is read as "
+            f"{100 * value:,g}%. If that is not meant, write it as {value:g}%.",
+            ExtrapolationWarning,
+            stacklevel=7,
+        )
 
 
 def _refuse(wrong: Mask, values: Floats, piece: Piece, position: int, kind: str, kept: Indices | None) -> None:

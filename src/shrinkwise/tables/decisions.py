@@ -10,6 +10,7 @@ from shrinkwise.tables.pieces import counted, listing
 from shrinkwise.tables.tally import FEW_LEVELS, MOST_LEVELS, NOUNS, Tally
 
 _WITH_UNIT = re.compile(r"[+-]?\d[\d.,]* ?([^\d\s.,]\S*)")
+_UNNAMED = re.compile(r"column \d+")  # what a separator at the end of each line makes
 _UNITS = {
     "percent": "fractions, so 12% is 0.12",
     "boolean": "1 for true and 0 for false",
@@ -120,7 +121,7 @@ class Decisions:
             if _is_identifier(len(names), filled):
                 self.notes.append(
                     f"Left out {name!r}, which looks like an identifier: {len(names):,} different values in "
-                    f"{filled:,} rows. List it as a category to keep it."
+                    f"{filled:,} rows. To keep it, list it in `categories` (--category)."
                 )
                 return False
         if all(map(is_plain_number, names)):
@@ -139,8 +140,8 @@ class Decisions:
 
     def finish(self) -> None:
         """Add the notes that cover many columns at once."""
-        if self._empty:
-            self.notes.append(f"Left out {counted(len(self._empty), 'empty column')}: {listing(self._empty)}.")
+        if empty := [name for name in self._empty if not _UNNAMED.fullmatch(name)]:
+            self.notes.append(f"Left out {counted(len(empty), 'empty column')}: {listing(empty)}.")
         if self._gaps:
             self.notes.append(
                 f"Filled {counted(sum(self._gaps.values()), 'gap')} with the column's mean, and added an "

@@ -3,7 +3,10 @@
 import codecs
 import glob
 import os
+import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any
 
 from shrinkwise.errors import InputError, suggestion
@@ -12,6 +15,15 @@ from shrinkwise.errors import InputError, suggestion
 def option(name: str) -> str:
     """How a message names a reading option, for both Python and the command line."""
     return f"--{name.replace('_', '-')} (in Python, TableFile(..., {name}=...))"
+
+
+def _check_date_format(form: str) -> None:
+    """A format must read back the year that it wrote, which DD/MM/YYYY does not."""
+    moment = datetime(2001, 2, 3, tzinfo=UTC)
+    with suppress(TypeError, ValueError, re.error):
+        if datetime.strptime(moment.strftime(form), form).year == moment.year:
+            return
+    raise InputError(f"date_format must be a strptime format with a year, such as '%d/%m/%Y', not {form!r}.")
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,8 @@ class ReadOptions:
             raise InputError(f"decimal must be '.' or ',', not {self.decimal!r}.")
         if self.skip_rows is not None and (not isinstance(self.skip_rows, int) or self.skip_rows < 0):
             raise InputError(f"skip_rows must be the number of rows above the header, not {self.skip_rows!r}.")
+        if self.date_format is not None:
+            _check_date_format(self.date_format)
         try:
             "a".encode(self.encoding)
         except LookupError:

@@ -10,11 +10,11 @@ import numpy as np
 
 from shrinkwise.arrays import Floats, Indices, Mask, Matrix
 from shrinkwise.errors import InputError
-from shrinkwise.tables.columns import find_gaps, read_labels, read_target, read_values, take
+from shrinkwise.tables.columns import find_gaps, read_labels, read_target, take
 from shrinkwise.tables.encoding import CLASSES, NUMBERS, Encoding
 from shrinkwise.tables.pieces import Piece
 from shrinkwise.tables.replay import build, with_average_levels
-from shrinkwise.tables.roles import Roles, find_roles, require_filled
+from shrinkwise.tables.roles import Roles, find_roles, read_offset, require_filled
 from shrinkwise.tables.sources import load
 from shrinkwise.tables.survey import Survey, survey, survey_roles
 
@@ -40,15 +40,13 @@ def role_values(encoding: Encoding, piece: Piece, roles: Roles, many_targets: bo
         raise InputError(f"Many targets must all be numbers, but {words[0]!r} holds classes. Fit it on its own.")
     if targets:
         values["target"] = np.column_stack(targets) if many_targets else np.ascontiguousarray(targets[0])
-    for role, position in roles.others.items():
-        if role == "weight":
-            values[role] = np.ascontiguousarray(roles.weights)
-            continue
-        require_filled(take(find_gaps(piece, position, role == "group"), kept), piece, position, role, kept)
-        if role == "offset":
-            values[role] = np.ascontiguousarray(read_values(piece, position, kept=kept))
-        else:
-            values[role] = read_labels(piece, position, kept, as_text=True)
+    if "weight" in roles.others:
+        values["weight"] = np.ascontiguousarray(roles.weights)
+    if roles.offset is not None:
+        values["offset"] = read_offset(piece, roles.offset, kept)
+    if (position := roles.others.get("group")) is not None:
+        require_filled(take(find_gaps(piece, position, as_labels=True), kept), piece, position, "group", kept)
+        values["group"] = read_labels(piece, position, kept, as_text=True)
     return values
 
 

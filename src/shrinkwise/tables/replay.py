@@ -9,14 +9,13 @@ import numpy as np
 from shrinkwise.arrays import Floats, Indices, Matrix
 from shrinkwise.errors import ExtrapolationWarning, InputError
 from shrinkwise.tables.cells import MARKS, loose
-from shrinkwise.tables.columns import column_sums, read_labels, read_values, refuse_infinite, take
-from shrinkwise.tables.encoding import NUMBERS, Encoding, Levels, Reading
+from shrinkwise.tables.columns import column_sums, read_values, refuse_infinite, take
+from shrinkwise.tables.encoding import NUMBERS, Encoding, Levels
 from shrinkwise.tables.pieces import Piece, counted, listing
-from shrinkwise.tables.roles import require_filled
+from shrinkwise.tables.roles import read_offset, require_filled
 from shrinkwise.tables.sources import batches, load
-from shrinkwise.tables.tally import tally
 
-__all__ = ["batches", "encode", "encode_apart", "load", "read_offset", "with_average_levels"]
+__all__ = ["batches", "encode_apart", "load", "read_offset", "with_average_levels"]
 
 # A matrix is sparse if it has more cells than this and at most a fifth of them can be nonzero.
 DENSE_CELLS = 10_000_000
@@ -140,37 +139,12 @@ def with_average_levels(matrix: Matrix, unseen: Unseen) -> Matrix:
     return matrix
 
 
-def encode(encoding: Encoding, table: Any) -> Matrix:
-    """The terms of `table`, a row for each of its rows. An unseen level gets the training shares of the known ones."""
-    return with_average_levels(*build(encoding, load(table)))
-
-
 def encode_apart(encoding: Encoding, table: Any) -> tuple[Matrix, Unseen]:
-    """As `encode`, but an unseen level is left as zeros, since its shares would fill a row of a sparse matrix.
+    """The terms of `table`. An unseen level is left as zeros, since its shares would fill a row of a sparse matrix.
 
     For each ``(rows, first, shares)``, add ``shares @ coef[first : first + len(shares)]`` to those rows' predictions.
     """
     return build(encoding, load(table))
-
-
-def read_column(table: Any, name: str, *, numeric: bool) -> np.ndarray:
-    """One column, a value for each row.
-
-    With `numeric`, float64 with NaN for a gap. Otherwise labels as `prepare` gives them, with None for a gap.
-    """
-    piece = load(table)
-    position = piece.find(name)
-    kind = "number"
-    if position in piece.textual and position not in piece.declared:
-        kind = tally(piece.cells(position), None, None, str).kind()
-    if numeric:
-        return read_values(piece, position, NUMBERS if kind == "text" else Reading(kind))  # type: ignore[arg-type]
-    labels = read_labels(piece, position)
-    if kind == "boolean":
-        values = read_values(piece, position, Reading("boolean"))
-        labels = (values == 1).astype(object)
-        labels[np.isnan(values)] = None
-    return labels
 
 
 def read_matrix(table: Any, width: int) -> Floats:
@@ -189,12 +163,3 @@ def read_matrix(table: Any, width: int) -> Floats:
         require_filled(np.isnan(block[:, at]), piece, positions[at], "input", None)
     refuse_infinite(block, piece, positions, None)
     return block
-
-
-def read_offset(table: Any, name: str) -> Floats:
-    """An offset column, which can have no gaps."""
-    piece = load(table)
-    position, values = piece.find(name), read_column(piece, name, numeric=True)
-    require_filled(np.isnan(values), piece, position, "offset", None)
-    refuse_infinite(values[:, None], piece, [position], None)
-    return values

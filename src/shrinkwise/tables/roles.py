@@ -1,5 +1,6 @@
 """Which columns of a piece are predictors, and which of its rows take part."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,8 @@ from shrinkwise.arrays import Floats, Indices, Mask
 from shrinkwise.errors import InputError
 from shrinkwise.tables.columns import find_gaps, place_of, read_values, take
 from shrinkwise.tables.pieces import Piece
+
+_LOGARITHM = re.compile(r"log\((.+)\)")
 
 
 def as_list(names: Any) -> list[Any]:
@@ -26,6 +29,7 @@ class Roles:
     weights: Floats | None  # of the kept rows
     no_target: int
     no_weight: int
+    offset: str | None
 
 
 def require_filled(gaps: Mask, piece: Piece, position: int, role: str, kept: Indices | None) -> None:
@@ -34,6 +38,25 @@ def require_filled(gaps: Mask, piece: Piece, position: int, role: str, kept: Ind
             f"The {role} column {piece.names[position]!r} has no value in {place_of(piece, kept, int(gaps.argmax()))}. "
             "Fill the cell, or delete the row."
         )
+
+
+def offset_column(piece: Piece, name: str) -> tuple[int, bool]:
+    """The offset's position, and whether to take its logarithm: ``log(days)`` does, unless a column has that name."""
+    logged = None if name in piece.names else _LOGARITHM.fullmatch(str(name))
+    return piece.find(logged[1] if logged else name), bool(logged)
+
+
+def read_offset(piece: Piece, name: str, kept: Indices | None = None) -> Floats:
+    position, logged = offset_column(piece, name)
+    values = read_values(piece, position, kept=kept)
+    require_filled(np.isnan(values), piece, position, "offset", kept)
+    if logged and (values <= 0).any():
+        row = int((values <= 0).argmax())
+        raise InputError(
+            f"Column {piece.names[position]!r} has {values[row]:g} in {place_of(piece, kept, row)}, but the offset "
+            "takes its logarithm, so it must be above 0. Correct or delete the row."
+        )
+    return np.log(values) if logged else np.ascontiguousarray(values)
 
 
 def _per_row(values: Any, what: str, piece: Piece, dtype: type) -> np.ndarray:
@@ -53,8 +76,9 @@ def find_roles(
     weights: Floats | None,
 ) -> Roles:
     targets = [piece.find(name) for name in as_list(target)]
-    named = {"weight": weight, "offset": offset, "group": group}
-    others = {role: piece.find(name) for role, name in named.items() if name is not None}
+    others = {role: piece.find(name) for role, name in (("weight", weight), ("group", group)) if name is not None}
+    if offset is not None:
+        others["offset"] = offset_column(piece, offset)[0]
     for role, position in others.items():
         if position in targets:
             raise InputError(f"Column {piece.names[position]!r} cannot be both the target and the {role}.")
@@ -79,4 +103,5 @@ def find_roles(
             )
         if not weights.all():
             kept, weights = np.flatnonzero(keep)[weights > 0], weights[weights > 0]
-    return Roles(targets, others, kept, weights, offered - labelled, 0 if kept is None else labelled - len(kept))
+    no_weight = 0 if kept is None else labelled - len(kept)
+    return Roles(targets, others, kept, weights, offered - labelled, no_weight, offset)

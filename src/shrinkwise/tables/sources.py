@@ -66,7 +66,7 @@ def _file_pieces(source: Any, options: ReadOptions, whole: bool) -> Iterator[Pie
                 yield from read_delimited(gzip.open(stream), name, options)  # noqa: SIM115
             else:
                 yield from read_delimited(stream, name, options, path)
-    except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
+    except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(f"{name} cannot be read: {reason}") from None
 

@@ -139,7 +139,8 @@ def tally(cells: Cells, kept: Indices | None, weights: Floats | None, place: Cal
         for way, chosen in ((0, ~fits[:, 1]), (1, ~fits[:, 0]), (None, torn)):
             if (chosen & valued).any():
                 result.ways[way] = first(chosen & valued)[1]
-        result.totals = mass[valued] @ np.where(fits, values, 0)[valued]
+        with np.errstate(over="ignore", invalid="ignore"):  # the survey refuses a sum that is not finite
+            result.totals = mass[valued] @ np.where(fits, values, 0)[valued]
         result.weight = float(mass[valued].sum())
         for sign in sorted(set(CURRENCY.findall("".join(cells.texts)))):
             chosen = valued & (kinds == NUMBER) & np.array([sign in text for text in cells.texts])
