@@ -12,6 +12,7 @@ from scale_checks import FAMILY_CASES, GAUSSIAN, GRID, UNTIDY_CASES, assert_same
 
 import shrinkwise as sw
 from shrinkwise.api import large_files
+from shrinkwise.api.chunks import Chunk
 from shrinkwise.designs import spill
 from shrinkwise.runtime import progress
 from shrinkwise.selection.splitting import dealt
@@ -24,14 +25,13 @@ def rows_read(monkeypatch):
     monkeypatch.setattr(large_files, "STREAMED_BYTES", 0)
     monkeypatch.setattr(large_files, "SLICE_CELLS", 1100)
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 20_000)
-    sizes, batches = [], sources.batches
+    sizes = []
 
-    def counting(table):
-        for piece in batches(table):
-            sizes.append(piece.rows)
-            yield piece
+    def counting(piece, given):
+        sizes.append(piece.rows)
+        return Chunk(piece, given)
 
-    monkeypatch.setattr(sources, "batches", counting)
+    monkeypatch.setattr(large_files, "Chunk", counting)
     return sizes
 
 

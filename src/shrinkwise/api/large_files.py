@@ -51,14 +51,12 @@ class ParquetRows:
     given: Given
 
     def __iter__(self) -> Iterator[Chunk]:
-        from shrinkwise.tables.sources import batches
+        from shrinkwise.tables.polars_pieces import PolarsPiece
 
         start, count = self.rows.start, self.rows.stop - self.rows.start
-        frame = _from_parquet(self.path, lambda query: query.slice(self.rows.start, count).collect())
-        for piece in batches(frame):
-            piece.origin = Origin(self.path, partial(_parquet_place, self.path, start), self.options)
-            start += piece.rows
-            yield Chunk(piece, self.given)
+        frame = _from_parquet(self.path, lambda query: query.slice(start, count).collect())
+        origin = Origin(self.path, partial(_parquet_place, self.path, start), self.options)
+        yield Chunk(PolarsPiece(frame, origin), self.given)
 
 
 def _from_parquet(path: str, ask: Any) -> Any:
