@@ -23,11 +23,13 @@ def test_help_imports_no_heavy_library():
     assert not imported & {"numpy", "polars", "rich"}
 
 
-def test_standard_input_in_an_ascii_locale(run):
-    environment = os.environ | {"PYTHONIOENCODING": "ascii", "LC_ALL": "C"}
+def test_standard_input_in_an_ascii_locale_and_with_no_needless_import(run):
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1", "PYTHONIOENCODING": "ascii", "LC_ALL": "C"}
     table = Path("houses.csv").read_bytes()
     ran = subprocess.run([*COMMAND, "fit", "-", "--target", "price"], input=table, capture_output=True, env=environment)
     assert (ran.returncode, ran.stdout.decode()) == (0, run("fit houses.csv --target price").out)
+    assert b"scipy.linalg" in ran.stderr
+    assert not [name for name in (b"pydantic", b"f2py", b"numba", b"matplotlib") if name in ran.stderr]
 
 
 def test_redirected_input_is_not_overwritten(run):

@@ -212,7 +212,7 @@ def test_a_plain_number_among_percentages_is_a_fraction_and_a_large_one_is_doubt
 
 
 def test_an_offset_may_be_the_logarithm_of_a_column():
-    frame = pl.DataFrame({"x": [1, 2, 4], "days": [1, 0, np.e], "y": [3, None, 5]})
+    frame = pl.DataFrame({"x": [1, 2, 4], "days": [1.0, 0.0, np.e], "y": [3, None, 5]})
     prepared = prepare(frame, target="y", offset="log(days)")
     assert (prepared.encoding.terms, prepared.roles["offset"].tolist()) == (["x"], [0, 1])
     literal = prepare(frame.rename({"x": "log(days)"}), target="y", offset="log(days)")

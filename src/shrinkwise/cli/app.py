@@ -4,14 +4,22 @@ from collections.abc import Callable
 from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
+from typer.core import TyperGroup
 
 from shrinkwise import __version__
 from shrinkwise.cli import arguments, console, files, options
 from shrinkwise.cli.sections import SectionedCommand, with_sections
+from shrinkwise.cli.startup import QuickValues
 from shrinkwise.errors import InputError
 from shrinkwise.theory import STUDIES, run_study
 
+
+class Commands(QuickValues, TyperGroup):
+    pass
+
+
 app = Typer(
+    cls=Commands,
     add_completion=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 110},

@@ -9,6 +9,8 @@ from typing import Annotated, Any, get_args
 
 from typer.core import TyperCommand
 
+from shrinkwise.cli.startup import QuickValues, defer_numpy_tools
+
 
 def with_sections(command: Callable[..., None]) -> Callable[..., None]:
     """The command with each dataclass parameter spread into its fields, which is the signature that Typer reads."""
@@ -28,6 +30,7 @@ def with_sections(command: Callable[..., None]) -> Callable[..., None]:
     def spread(**given: Any) -> None:
         for name, section in sections.items():
             given[name] = section(**{field.name: given.pop(field.name) for field in fields(section)})
+        defer_numpy_tools()
         command(**given)
 
     spread.__name__, spread.__doc__ = command.__name__, command.__doc__
@@ -43,7 +46,7 @@ def described(parameter: Any, context: Any) -> tuple[str, str]:
     return spelling, meaning.replace("; x>=0", "")
 
 
-class SectionedCommand(TyperCommand):
+class SectionedCommand(QuickValues, TyperCommand):
     """Typer draws headings only through Rich, whose import alone would take as long as all the rest of --help."""
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
