@@ -122,6 +122,13 @@ def test_the_curve_and_the_residuals_are_those_of_the_polynomial():
     np.testing.assert_allclose(drawn["Residuals"].collections[0].get_offsets()[:, 1], Y - np.polyval(cubic, X[:, 0]))
 
 
+def test_a_variable_with_gaps_gets_its_curve():
+    frame = pl.DataFrame({"x": np.where(np.arange(80) % 9, X[:, 0], np.nan), "y": Y})
+    model = sw.fit(frame, "y", basis=sw.Legendre(3), lam=0)
+    x, curve = line(panels(model)["The fit"], "fit").get_data()
+    np.testing.assert_allclose(curve, np.polyval(np.polyfit(*frame.drop_nans().to_numpy().T, 3), x))
+
+
 def test_dates_get_a_calendar():
     days = np.datetime64("2001-06-01") + 15 * np.arange(80)
     axes = panels(sw.fit(pl.DataFrame({"when": days, "y": Y}), "y", lam=1))["The fit"]
@@ -137,6 +144,8 @@ def test_calibration_tells_honest_probabilities_of_a_rare_class_from_inflated_on
     np.testing.assert_allclose(observed, predicted, atol=0.01)
     predicted, observed, _ = calibration(y, 3 * chances)
     np.testing.assert_allclose(observed, predicted / 3, atol=0.01)
+    predicted, observed, _ = calibration(y, chances, 1 + 2 * y)
+    np.testing.assert_allclose(observed, 3 * predicted / (1 + 2 * predicted), atol=0.02)
 
 
 def test_each_target_has_a_row_with_its_own_choice():

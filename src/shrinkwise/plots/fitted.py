@@ -41,7 +41,8 @@ def _curve(target: Target) -> tuple[Floats, Floats] | None:
     recipe, domain = target.owner.recipe, domain_of(target.owner)
     if recipe.offset or domain is None:
         return None
-    x = np.linspace(*domain, CURVE_POINTS)[:, None]
+    x = np.zeros((CURVE_POINTS, recipe.columns))  # a second column marks the gaps
+    x[:, 0] = np.linspace(*domain, CURVE_POINTS)
     try:
         terms = x if recipe.expansion is None else recipe.expansion.transform(x, warn=False)
     except InputError:  # a user's function need not be defined between the rows
@@ -51,6 +52,7 @@ def _curve(target: Target) -> tuple[Floats, Floats] | None:
 
 def draw_curve(axes: Any, target: Target) -> None:
     recipe, sample, labels, curve = target.owner.recipe, target.owner.sample, target.labels, _curve(target)
+    sample = None if sample is None or sample.x is None else sample
     x, means = curve or (sample.x, sample.mean[:, target.outputs])
     for output, mean in enumerate(means.T[: len(PALETTE)]):
         color, name = (PALETTE[output], plain(labels[output], 20)) if labels else (ORANGE, "fit")
@@ -61,7 +63,7 @@ def draw_curve(axes: Any, target: Target) -> None:
             axes.plot(rows, np.full(len(rows), level), "|", color=color, alpha=0.5, markersize=5)
     if sample is not None and not labels:
         y = sample.y[:, target.index]
-        _dots(axes, sample.x, y, "training rows")
+        _dots(axes, sample.x, y, _weights_of(sample), "training rows")
         if reach := np.ptp(y):  # a polynomial can swing far away between the rows
             low, high = axes.get_ylim()
             axes.set_ylim(max(low, y.min() - reach), min(high, y.max() + reach))
@@ -93,7 +95,7 @@ def draw_residuals(axes: Any, target: Target) -> None:
     residuals, name = y - mean, "actual − predicted"
     if model.family == "poisson":
         residuals, name = residuals / np.sqrt(np.maximum(mean, 1e-300)), "(actual − predicted) / √predicted"
-    _dots(axes, mean, residuals)
+    _dots(axes, mean, residuals, _weights_of(model.sample))
     axes.axhline(0, color=INK, linewidth=1)
     label(axes, "Residuals", f"predicted {plain(target.name)}", name)
     plain_ticks(axes.xaxis, axes.yaxis, most=5)
@@ -103,10 +105,12 @@ def draw_calibration(axes: Any, target: Target) -> None:
     model, labels = target.owner, target.labels
     top = 0.0
     for output, (y, mean) in enumerate(zip(model.sample.y.T[: len(PALETTE)], model.sample.mean.T, strict=False)):
-        predicted, observed, counts = calibration(y, mean)
+        predicted, observed, counts = calibration(y, mean, _weights_of(model.sample))
         color, name = PALETTE[output], plain(labels[output], 20) if labels else None
         axes.plot(predicted, observed, color=color, linewidth=1.3, label=name)
-        axes.scatter(predicted, observed, s=10 + 110 * np.sqrt(counts / len(y)), color=color, linewidths=0, zorder=3)
+        axes.scatter(
+            predicted, observed, s=10 + 110 * np.sqrt(counts / counts.sum()), color=color, linewidths=0, zorder=3
+        )
         top = max(top, predicted.max(), observed.max())
     top = top if 0 < top < 0.4 else 1.0  # a rare class gets the whole panel
     axes.plot([0, top], [0, top], color=GREY, linestyle="--", linewidth=1, zorder=1)
@@ -117,13 +121,14 @@ def draw_calibration(axes: Any, target: Target) -> None:
     legend(axes)
 
 
-def calibration(y: Floats, mean: Floats) -> tuple[Floats, Floats, Floats]:
-    """For each filled bin of like probabilities: their mean, the share of ones, and the number of rows."""
+def calibration(y: Floats, mean: Floats, weights: Floats | None = None) -> tuple[Floats, Floats, Floats]:
+    """For each filled bin of like probabilities: their mean, the share of ones, and the rows' weight."""
+    weights = np.ones(len(y)) if weights is None else weights
     count = int(np.clip(len(y) // 40, 4, MOST_BINS))
     bins = np.minimum((mean / (mean.max() or 1) * count).astype(int), count - 1)
-    counts = np.bincount(bins)
+    counts = np.bincount(bins, weights)
     filled = counts > 0
-    predicted, observed = (np.bincount(bins, values)[filled] / counts[filled] for values in (mean, y))
+    predicted, observed = (np.bincount(bins, weights * values)[filled] / counts[filled] for values in (mean, y))
     return predicted, observed, counts[filled]
 
 
@@ -135,6 +140,12 @@ def _first_of(labels: list[str] | None) -> str:
     return f" (first {len(PALETTE)} of {len(labels)} classes)" if labels and len(labels) > len(PALETTE) else ""
 
 
-def _dots(axes: Any, x: Floats, y: Floats, name: str | None = None) -> None:
+def _weights_of(sample: Any) -> Floats | None:
+    return getattr(sample, "weights", None)
+
+
+def _dots(axes: Any, x: Floats, y: Floats, weights: Floats | None, name: str | None = None) -> None:
+    """A dot's area is its row's weight, within limits that keep each one visible."""
     size, alpha = (24, 0.8) if len(x) <= 100 else (12, 0.45)
-    axes.scatter(x, y, s=size, color=BLUE, alpha=alpha, linewidths=0, label=name)
+    areas = size if weights is None else size * np.clip(weights / weights.mean(), 0.1, 10)
+    axes.scatter(x, y, s=areas, color=BLUE, alpha=alpha, linewidths=0, label=name)

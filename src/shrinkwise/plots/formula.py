@@ -12,9 +12,11 @@ from shrinkwise.plots.text import number
 def domain_of(model: Any) -> tuple[float, float] | None:
     """The range over which a model of one variable is drawn: that of its rows, or else that of its basis."""
     recipe, sample = model.recipe, model.sample
-    if recipe.columns != 1:
+    has_gaps = recipe.columns == 2 and recipe.encoding is not None and bool(recipe.encoding.gaps)
+    if recipe.columns != 1 and not has_gaps:
         return None
-    ends = [] if sample is None or sample.x is None else [sample.x.min(), sample.x.max()]
+    x = np.empty(0) if sample is None or sample.x is None else sample.x[~np.isnan(sample.x)]
+    ends = [x.min(), x.max()] if len(x) else []
     if not ends and recipe.expansion is not None and not recipe.offset:
         from shrinkwise.bases.blocks import axes_of
 
