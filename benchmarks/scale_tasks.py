@@ -65,7 +65,7 @@ def on_cluster(data: Any) -> Iterator[tuple[Any, Any]]:
                 da.from_delayed(client.scatter(block, workers=[homes[at % WORKERS]]), block.shape, float)
                 for at, block in enumerate(np.array_split(data[name], BLOCKS))
             ]
-            arrays.append(da.concatenate(blocks).persist())
+            arrays.append(da.concatenate(blocks).map_blocks(np.array).persist())  # scattered blocks are unaligned
         yield arrays[0], arrays[1]
 
 

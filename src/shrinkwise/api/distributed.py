@@ -3,10 +3,13 @@
 Dask does the scheduling, and recomputes what a lost worker held.
 """
 
+import ctypes
 import functools
 import io
 import math
+import os
 import pickle
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -73,8 +76,37 @@ def _unpacked(packed: list[Any]) -> Any:
     return _Unpickler(*packed).load()
 
 
+class _WarmHeap:
+    """Dask starts its workers with MALLOC_TRIM_THRESHOLD_, under which glibc maps each array over 128 kB afresh.
+
+    A pass makes thousands of those, and their page faults would take longer than its arithmetic. So the limits are
+    lifted while a task runs, to where glibc would put them by itself.
+    """
+
+    TRIM, MMAP = -1, -3  # the parameters of mallopt
+
+    def __init__(self) -> None:
+        self._tasks, self._lock = 0, threading.Lock()
+
+    def _count(self, change: int) -> None:
+        with self._lock, suppress(KeyError, ValueError, AttributeError, OSError, TypeError):
+            self._tasks += change
+            usual = int(os.environ["MALLOC_TRIM_THRESHOLD_"]), int(os.environ.get("MALLOC_MMAP_THRESHOLD_", 2**17))
+            for parameter, value in zip((self.TRIM, self.MMAP), (2**26, 2**25) if self._tasks else usual, strict=True):
+                ctypes.CDLL(None).mallopt(parameter, value)
+
+    def __enter__(self) -> None:
+        self._count(1)
+
+    def __exit__(self, *_: object) -> None:
+        self._count(-1)
+
+
+_WARM_HEAP = _WarmHeap()
+
+
 def _run(work: list[Any], part: Any, at: int) -> Any:
-    with Workers(1) as own:
+    with _WARM_HEAP, Workers(1) as own:
         return _unpacked(work)(part, at, own)
 
 
@@ -161,6 +193,8 @@ def _as_chunk(X: Any, values: Any, first: int | None, at: int) -> Chunk:
         X.origin = Origin(label, functools.partial("row {} (counting from 0) of {label}".format, label=label))
     elif hasattr(X, "to_scipy_sparse"):  # a block of the `sparse` library
         X = X.to_scipy_sparse()
+    elif isinstance(X, np.ndarray):  # one that came over the network may be unaligned, and so be copied in each product
+        X = np.require(X, requirements="A")
     return Chunk(X, Given(*values), first or 0, label if first is None else "")
 
 
