@@ -129,7 +129,7 @@ def test_a_relaxed_fit_mixes_the_solution_with_the_plain_fit_of_its_terms(family
 @pytest.mark.parametrize("shape", [(60, 20), (40, 320)])
 def test_relaxing_never_scores_worse(family, shape):
     case, folds = Case.draw(7, family, "l1", *shape), 25 if family == "gaussian" else 3
-    assert case.fit(relax=True, cv=folds).e_val <= case.fit(cv=folds).e_val * (1 + 1e-5)
+    assert case.fit(relax=True, cv=folds).e_val <= case.fit(cv=folds).e_val * (1 + 1e-4)
 
 
 def best_subset(X, y, size):

@@ -19,7 +19,7 @@ def is_sparse(value: Any) -> bool:
 def as_numbers(value: Any, argument: str) -> Floats:
     """An array of any real type. It may be the caller's own."""
     if isinstance(value, np.ma.MaskedArray):
-        value = value.astype(float).filled(np.nan)
+        value = np.ma.filled(value.astype(float), np.nan)
     try:
         array = np.asarray(value)
         if array.dtype.kind in "OUS":
@@ -62,6 +62,7 @@ def require_finite(
         or -LARGEST_VALUE < float(stored.min()) <= float(stored.max()) < LARGEST_VALUE
     ):
         return
+    place: tuple[Any, ...]
     if is_sparse(values):
         entries = values.tocoo()
         first = np.argmin(np.abs(entries.data) < LARGEST_VALUE)
@@ -87,7 +88,7 @@ def per_row(value: Any, argument: str, rows: int, columns: int = 1) -> Floats:
     if values.shape not in ((rows,), (rows, 1), (rows, columns)):
         raise InputError(f"{argument} has shape {values.shape}, but X has {rows:,} rows. Give one value for each row.")
     require_finite(values, argument)
-    return values.reshape(rows, 1 if values.ndim == 1 else values.shape[1])
+    return values.reshape(rows, 1) if values.ndim == 1 else values
 
 
 def as_weights(value: Any, rows: int) -> Floats:

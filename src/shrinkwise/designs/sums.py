@@ -152,7 +152,7 @@ class Root:
     def triangular(self) -> "Root":
         """The same sums from at most 1 + p rows, when `matrix` holds any number."""
         width = self.matrix.shape[1]
-        both = np.linalg.qr(np.hstack([self.matrix, self.target]), mode="r")
+        both = np.asarray(np.linalg.qr(np.hstack([self.matrix, self.target]), mode="r"))
         rest = self.rest + np.square(both[width:, width:]).sum(axis=0)
         return replace(self, matrix=both[:width, :width], target=both[:width, width:], rest=rest)
 
