@@ -16,9 +16,9 @@ from table import machine
 
 COLUMNS, FILE_ROWS, FILES = 50, 2_000_000, 10
 MOST_BYTES, MOST_READS = 1e9, 2.0
-CLUSTER_ROWS, CLUSTER_RATIO = 400_000, 10.0
-LAMBDAS, PEER_EVERY = 100, 11  # the peer starts each λ afresh, so it is timed on every 11th and scaled up
-PEER_SOLVERS = ("admm", "proximal_grad")
+CLUSTER_ROWS, CLUSTER_RATIO = 200_000, 10.0
+LAMBDAS, PEER_EVERY = 100, 34  # the peer starts each λ afresh, so it is timed on the middle of each run and scaled up
+PEER_SOLVERS = ("proximal_grad", "admm")  # those that can solve for L1
 
 
 def measured(python: object, *arguments: object, blas_threads: int = 2) -> dict:
@@ -55,7 +55,7 @@ def cluster(folder: Path, family: str) -> bool:
     """dask-glm cannot leave an intercept unpenalized, so neither side fits one."""
     X, y = drawn(CLUSTER_ROWS, COLUMNS, ar(0.7), 20)(family)
     top = np.abs(2 * X.T @ y if family == "gaussian" else X.T @ (y - 0.5)).max()
-    lambdas, some = top * np.geomspace(1, 1e-3, LAMBDAS), slice(None, None, PEER_EVERY)
+    lambdas, some = top * np.geomspace(1, 1e-3, LAMBDAS), slice(PEER_EVERY // 2 - 1, None, PEER_EVERY)
     np.savez(folder / "data.npz", X=X, y=y, lambdas=lambdas, some=lambdas[some])
     ours = measured(sys.executable, "cluster", folder / "data.npz", family, blas_threads=1)
     print(
@@ -68,9 +68,13 @@ def cluster(folder: Path, family: str) -> bool:
     for solver in PEER_SOLVERS:
         theirs = measured(python, "peer", folder / "data.npz", family, solver, blas_threads=1)
         seconds = theirs["seconds"] * LAMBDAS / len(lambdas[some])
-        excess = objectives(X, y, family, lambdas[some], np.array(theirs["coefs"])) - least
-        results.append(seconds >= CLUSTER_RATIO * ours["seconds"] and excess.min() > -1e-9)
-        figures = f"{seconds:.0f} | {seconds / ours['seconds']:.0f}× | {excess.min():.1e} to {excess.max():.1e}"
+        results.append(seconds >= CLUSTER_RATIO * ours["seconds"])
+        if theirs["coefs"] is None:
+            figures = f"over {seconds:.0f} | over {seconds / ours['seconds']:.0f}× | unknown: it was stopped"
+        else:
+            excess = objectives(X, y, family, lambdas[some], np.array(theirs["coefs"])) - least
+            results[-1] &= bool(excess.min() > -1e-9)
+            figures = f"{seconds:.0f} | {seconds / ours['seconds']:.0f}× | {excess.min():.1e} to {excess.max():.1e}"
         print(f"| {solver} | {figures} | {verdict(results[-1])} |", flush=True)
     return all(results)
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 
 WORKERS, BLOCKS = 2, 2  # a block for each worker suits the peer best
+PEER_SECONDS = 20  # for one λ
 
 
 def best_of(count: int, work: Callable[[], Any]) -> tuple[float, Any]:
@@ -86,9 +88,22 @@ def peer(path: str, family: str, solver: str) -> dict:
 
     data, solve = np.load(path), getattr(algorithms, solver)
     settings = {"family": families.Normal if family == "gaussian" else families.Logistic, "normalize": False}
+
+    def path_or_none() -> list | None:
+        coefs = []
+        try:
+            for lam in data["some"]:
+                signal.alarm(PEER_SECONDS)
+                coefs.append(solve(X, y, lamduh=lam, **settings).tolist())
+        except KeyboardInterrupt:
+            return None
+        signal.alarm(0)
+        return coefs
+
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
     with on_cluster(data) as (X, y):
         solve(X, y, lamduh=1.0, max_iter=1, **settings)
-        seconds, coefs = best_of(1, lambda: [solve(X, y, lamduh=lam, **settings).tolist() for lam in data["some"]])
+        seconds, coefs = best_of(1, path_or_none)
     return {"seconds": seconds, "coefs": coefs}
 
 

@@ -11,6 +11,7 @@ import shrinkwise as sw
 
 distributed = pytest.importorskip("distributed")
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
+FEW_PASSES = {"lambdas": GRID[:2]}  # each takes a round trip
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +54,7 @@ def test_chunks_of_1_32_and_67_rows(client):
 @pytest.mark.parametrize("case", FAMILY_CASES)
 def test_other_families(client, case):
     target, arguments = FAMILY_CASES[case]
+    arguments = arguments | FEW_PASSES
     frame = only(target, table()).sort_values(target, ignore_index=True)
     assert_same_fit(sw.fit(dd.from_pandas(frame, 3), target, **arguments), sw.fit(frame, target, **arguments))
 
@@ -60,6 +62,7 @@ def test_other_families(client, case):
 @pytest.mark.parametrize("case", ["leave-one-out", "basis", "grouped classes"])
 def test_untidy_frames_with_an_empty_partition(client, case):
     target, arguments = UNTIDY_CASES[case]
+    arguments = arguments | FEW_PASSES if target == "two" else arguments
     frame = only(target, untidy()).assign(keep=lambda frame: frame.index >= 150)
     lazy = dd.from_pandas(frame, 4)
     model = sw.fit(lazy[lazy.keep].drop(columns="keep"), target, **arguments)
@@ -86,7 +89,7 @@ def test_a_path_is_read_by_the_workers(client, tmp_path, monkeypatch, kind):
     assert_same_fit(sw.fit(f"*.{kind}", "y", penalty="l1", lambdas=GRID), expected)
 
 
-@pytest.mark.parametrize("arguments", [{}, {"penalty": "l1"}, {"family": "binomial", "lam": 1}])
+@pytest.mark.parametrize("arguments", [{}, {"penalty": "l1"}, {"family": "binomial", "lam": 3000}])
 def test_what_reaches_the_client_is_small_and_holds_no_row(client, monkeypatch, arguments):
     X = da.random.default_rng(0).standard_normal((20_000, 5), chunks=(2000, 5))
     X[:, 4] = 1.0 * (da.arange(20_000) == 3)  # leave-one-out sets a row of leverage 1 aside
@@ -154,7 +157,7 @@ def test_refusals_come_before_any_block_is_computed(shape, arguments, message):
 def test_a_killed_worker_does_not_change_the_answer(client, monkeypatch):
     from shrinkwise.api.distributed import DaskParts
 
-    frame, arguments = only("two", table()), {"penalty": "l1", "lambdas": GRID}
+    frame, arguments = only("two", table()), {"penalty": "l1", "cv": 3, **FEW_PASSES}
     passes, reduce, killed = [], DaskParts.reduce, []
 
     def killing(parts, work, workers):

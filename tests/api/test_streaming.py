@@ -87,6 +87,12 @@ class TestAgreement:
         assert sum(rows_read) == passes * 600
         assert max(rows_read) <= 250
 
+    @pytest.mark.parametrize(("arguments", "passes"), [({"penalty": "l1"}, 1), ({}, 2)])
+    def test_passes_with_a_category(self, tmp_path, rows_read, arguments, passes):
+        frame = only("y", table()).assign(city=["Oslo", "Bergen", "Bodø"] * 200)
+        assert_same_fit(sw.fit(written(tmp_path, frame, "csv"), "y", **arguments), sw.fit(frame, "y", **arguments))
+        assert sum(rows_read) == passes * 600
+
     @pytest.mark.parametrize("threads", [1, 3])
     def test_rows_that_are_left_out_do_not_shift_the_folds(self, tmp_path, threads):
         frame = only("y", table())

@@ -22,10 +22,11 @@ from shrinkwise.api.training import Cells, NeedsRowsError, rows_of
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.bases.ranges import Ranges
 from shrinkwise.designs.parts import total
+from shrinkwise.designs.source import merge
 from shrinkwise.designs.storage import design_of, spans
 from shrinkwise.designs.streamed import Counted
-from shrinkwise.designs.summed import cell_scatter
-from shrinkwise.designs.sums import Scatter
+from shrinkwise.designs.summed import Roots, cell_roots, cell_scatter
+from shrinkwise.designs.sums import NotFiniteError, Scatter
 from shrinkwise.errors import InputError
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.selection.splitting import Dealer
@@ -80,6 +81,7 @@ class Contents:
     ranges: Ranges | None
     sample: Sample | None
     sums: Scatter | None
+    roots: Roots | None
 
     def __add__(self, other: "Contents") -> "Contents":
         if (self.labels is None) != (other.labels is None):
@@ -91,8 +93,8 @@ class Contents:
                 f"Rows that are read in chunks can have {MOST_GROUPS:,} groups. Use fewer, larger ones."
             )
         with np.errstate(invalid="ignore", over="ignore"):
-            labels, ranges, sample, sums = (
-                None if left is None or right is None else left + right
+            labels, ranges, sample, sums, roots = (
+                None if left is None or right is None else merge(left, right)
                 for left, right in ((getattr(self, name), getattr(other, name)) for name in _ADDED)
             )
         if labels is not None and len(labels) > MOST_CLASSES:
@@ -110,10 +112,11 @@ class Contents:
             ranges,
             sample,
             sums,
+            roots,
         )
 
 
-_ADDED = ("labels", "ranges", "sample", "sums")
+_ADDED = ("labels", "ranges", "sample", "sums", "roots")
 
 
 @dataclass(frozen=True)
@@ -158,6 +161,7 @@ class Scan:
     has_basis: bool
     folds: int  # how many are expected
     seed: int
+    tries_zero: bool  # whether λ = 0 is likely to be solved in each fold
     starts: list[int | None]  # how many rows are expected to take part before each part
     memory: int
     refusal_of_classes: InputError | None
@@ -212,7 +216,7 @@ class Scan:
         if cells.encoding is None:
             require_finite(cells.matrix, "X", rows=cells.kept)
         design, count = design_of(cells.matrix), len(cells.labels)
-        labels = peaks = ranges = sample = sums = None
+        labels = peaks = ranges = sample = sums = roots = None
         has_signs, groups = False, Counter[tuple[Any, Any]]()
         if has_classes(cells.is_labels, options.family):
             labels = count_labels(cells.labels, cells.kept)
@@ -226,7 +230,11 @@ class Scan:
                 if not self.has_basis and not (self.folds and (start is None or cells.groups is not None)):
                     ranks = np.array([(start or 0) + before])
                     folds = Dealer(self.folds, self.seed).deal(count, ranks, None, None) if self.folds else None
-                    sums = cell_scatter(replace(rows, folds=folds), workers)
+                    sums = cell_scatter(rows := replace(rows, folds=folds), workers)
+                    # The levels of a category add up to the intercept, which a Gram matrix cannot tell for sure.
+                    if self.tries_zero and cells.encoding is not None and cells.encoding.categories:
+                        with suppress(NotFiniteError):
+                            roots = cell_roots(rows, workers, sums)
         if cells.groups is not None:
             classes = [None] * count if labels is None else cells.labels.ravel().tolist()
             groups.update(zip(cells.groups.tolist(), classes, strict=True))
@@ -234,4 +242,4 @@ class Scan:
             blocks = (design.block(span) for span in spans(count, 2**20 // design.shape[1]))
             ranges = functools.reduce(operator.add, map(Ranges.of, blocks))
         key, origin, kind = key_of(cells.encoding), design.typical_row(), cells.labels.dtype
-        return Contents(key, count, origin, count, labels, kind, groups, peaks, has_signs, ranges, sample, sums)
+        return Contents(key, count, origin, count, labels, kind, groups, peaks, has_signs, ranges, sample, sums, roots)

@@ -32,7 +32,6 @@ from shrinkwise.designs.source import Held, Source
 from shrinkwise.designs.storage import Dense
 from shrinkwise.designs.streamed import Counted, Passes, Streamed, held_total
 from shrinkwise.designs.summed import Known
-from shrinkwise.designs.sums import Scatter
 from shrinkwise.errors import InputError
 from shrinkwise.problem.families import FAMILIES
 from shrinkwise.problem.penalties import L2, Smoothness, Symmetry
@@ -97,8 +96,8 @@ class StreamedTraining(Training):
     stream: Stream
     replay: Replay
     table: Indices  # the rows, as (groups, classes)
-    signs: bool
-    summed: tuple[int, Scatter] | None  # the seed and the sums of the folds that the census expected
+    expected: tuple[int, int]  # the count and the seed of the folds whose sums the census may have taken
+    contents: Contents
     census: Held  # with the sample
     stored_bytes: int | None  # None where so few passes are made that the input is read for each
 
@@ -108,7 +107,7 @@ class StreamedTraining(Training):
 
     @property
     def has_signs(self) -> bool:
-        return self.signs
+        return self.contents.has_signs
 
     def with_k_folds(self, count: int, seed: int) -> Source:
         dealer = Dealer.of(count, seed, self.table, self.replay.group_names is not None)
@@ -119,9 +118,8 @@ class StreamedTraining(Training):
         assert isinstance(self.source, Streamed)
         rows, terms = self.source.shape
         require_room(terms, count, self.stream.memory, _coupled(self.recipe))
-        expected = self.summed and self.summed[0] == seed and len(self.summed[1].count) == count
         passes = Passes(self.stream.parts, replace(self.replay, dealer=dealer), rows, self.stored_bytes)
-        known = Known(self.summed[1] if self.summed and expected else None)
+        known = Known(self.contents.sums, self.contents.roots) if (count, seed) == self.expected else Known()
         return replace(self.source, folds=range(count), known=known, passes=passes)
 
     def with_given_folds(self, cv: Any) -> Source:
@@ -225,7 +223,7 @@ def _take_census(stream: Stream, scan: Scan, workers: Workers) -> tuple[Held, Ce
     if census.contents is None or census.contents.key != key_of(encoding):
         held, census = take(replace(scan, reader=reader, starts=starts))
     elif scan.folds and starts[:-1] != scan.starts[:-1]:  # rows were left out, so later ones fell in the wrong folds
-        census = replace(census, contents=replace(census.contents, sums=None))
+        census = replace(census, contents=replace(census.contents, sums=None, roots=None))
     return held, census, reader, notes
 
 
@@ -264,7 +262,8 @@ def streamed_training(stream: Stream, options: Options, workers: Workers, valida
     require_room(stream.width or 0, folds, stream.memory)
     reader, has_basis = Reader.of(stream.names, options), options.basis is not None
     starts, refusal = starts_of(stream.lengths), _refusal_of_classes(options)
-    scan = Scan(reader, has_basis, folds, options.seed, starts, stream.memory, refusal, Counted(), [])
+    tries_zero = bool(folds) and options.lambdas is None and options.control is None
+    scan = Scan(reader, has_basis, folds, options.seed, tries_zero, starts, stream.memory, refusal, Counted(), [])
     held, census, reader, notes = _take_census(stream, scan, workers)
     contents = census.contents
     assert contents is not None
@@ -277,20 +276,23 @@ def streamed_training(stream: Stream, options: Options, workers: Workers, valida
     first_rows = np.cumsum([0, *(size.input_rows for size in census.sizes)])
     replay = Replay(reader, recipe, origin, first_rows, ranks, group_names)
     outputs = _coupled(recipe) if contents.peaks is None else contents.peaks.size
+    # Leave-one-out passes over the rows again each time that its grid grows, and text is slow to parse.
+    growing = validated and not folds and options.cv in (None, "loo") and options.lambdas is options.control is None
     many_passes = recipe.family != "gaussian" or options.cv == "alo" or options.relax
+    many_passes |= growing and None in stream.lengths
     stored_bytes = 8 * contents.rows * (len(origin) + outputs + 4) if many_passes else None
     passes = Passes(stream.parts, replay, contents.rows, stored_bytes)
     shape, has_offset = (contents.rows, len(origin)), options.offset is not None
     training = StreamedTraining(
-        Streamed(shape, origin, has_offset, range(outputs), range(0), Known(sums), passes),
+        Streamed(shape, origin, has_offset, range(outputs), range(0), Known(sums, contents.roots), passes),
         recipe,
         notes,
         int(first_rows[-1]),
         stream=stream,
         replay=replay,
         table=table,
-        signs=contents.has_signs,
-        summed=None if sums is None else (options.seed, sums),
+        contents=contents,
+        expected=(folds, options.seed),
         census=held,
         stored_bytes=stored_bytes,
     )

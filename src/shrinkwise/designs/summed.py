@@ -55,12 +55,12 @@ def _in_fold_order(rows: Rows, folds: Partition, workers: Workers) -> Scatter:
     return Scatter(rows.origin, y_origin, count, products[:, terms, terms], products[:, terms, targets], squares)
 
 
-def cell_roots(rows: Rows, workers: Workers) -> Roots:
+def cell_roots(rows: Rows, workers: Workers, known: Scatter | None = None) -> Roots:
     """By Cholesky where that keeps the digits, else by QR.
 
     A factor whose relative error is small in every direction stays so when others are added to it.
     """
-    sums, whole = cell_scatter(rows, workers), rows.only_folds(slice(0, 0))
+    sums, whole = known or cell_scatter(rows, workers), rows.only_folds(slice(0, 0))
 
     def root(cell: int) -> Root:
         if not sums.count[cell]:
