@@ -16,6 +16,7 @@ from shrinkwise.kernels.hessians import Hessian, diagonal, entries, image_length
 
 # Young's formula overshoots on columns in no particular order: past this factor the sweeps were measured to slow down.
 MOST_RELAXATION = 1.4
+CRAWL = 0.93  # steps that shrink more slowly than this are taken in a random order from then on
 
 
 class Singles(NamedTuple):
@@ -209,13 +210,14 @@ def descend(
     g: Floats,
     follows: bool,
     stop: Stop,
-    relaxation: Floats,
+    pace: Floats,
     out: Floats,
     decrements: Floats,
 ) -> int:
     """Solve for each strength in turn. Returns how many were solved within `stop.most_sweeps` each.
 
-    `follows` says that slot 0 is a free intercept. `relaxation` (1,) carries the over-relaxation from call to call.
+    `follows` says that slot 0 is a free intercept. `pace` carries from call to call the over-relaxation factor, and
+    whether the order is random.
     """
     loss, enough, reduction, settled, most_sweeps = stop
     d, first = len(terms), np.int64(follows)
@@ -258,17 +260,32 @@ def descend(
                 break
             to_come = np.inf
             # The gap is linear in the steps. The first round stops early, to let the stragglers in.
-            moved = _sweep(units, state, strengths[k], relaxation[0], active, count)
+            moved = _sweep(units, state, strengths[k], pace[0], active, count)
             goal = moved * max(target / gap, 1e-2 if sweeps == 0 else 1e-5) ** 2
-            began, early = sweeps, moved
+            began, early, halfway = sweeps, moved, moved
             sweeps += 1
             while moved > goal and sweeps < most_sweeps and not to_come < settled:
-                before, moved = moved, _sweep(units, state, strengths[k], relaxation[0], active, count)
+                if pace[1]:
+                    _shuffle(active, count, sweeps)
+                before, moved = moved, _sweep(units, state, strengths[k], pace[0], active, count)
                 to_come = moved * moved / (before - moved) if moved < before else np.inf  # a geometric series
                 sweeps += 1
                 if sweeps - began == 8:
-                    relaxation[0] = _better_relaxation(relaxation[0], (moved / early) ** (1 / 14))
+                    pace[0] = _better_relaxation(pace[0], (moved / early) ** (1 / 14))
+                    halfway = moved
+                if sweeps - began == 16 and moved > halfway * CRAWL**16:
+                    pace[1] = 1
     return len(strengths)
+
+
+@lean
+def _shuffle(active: Indices, count: int, seed: int) -> None:
+    """On columns that share a few factors, a fixed order can be slower than a random one by the square of the count."""
+    state = np.uint64(seed)
+    for i in range(count - 1, 0, -1):
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        other = ((state >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32)
+        active[i], active[other] = active[other], active[i]
 
 
 @lean

@@ -4,15 +4,15 @@ import threading
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import lapack
 
 from shrinkwise.arrays import Floats, Indices
-from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW
+from shrinkwise.kernels.certificate import HIGH, L1, LOW
 from shrinkwise.kernels.hessians import Gram
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers import passes
 from shrinkwise.solvers.glm.newton import Point, Step, step_goal
+from shrinkwise.solvers.glm.smooth import SmoothQuadratic
 from shrinkwise.solvers.lanes.quadratic import Quadratic
 from shrinkwise.solvers.lanes.tables import Layout, Tables, spread_over_outputs
 
@@ -93,7 +93,7 @@ class MatrixStepper:
         slots, part = self._slots, self._part
         start, g = w[slots], g[slots] / scale
         if self._is_smooth:
-            moved, decrement = self._smooth_step(curvature.matrix, strength / scale, start, g)
+            moved, decrement = self._smooth.step(strength / scale, start, g)
         else:
             goal = step_goal(self._null / scale, tol, self._loss / scale)
             moved, decrement = self._quadratic.step(self._gram, self._terms, part, strength / scale, start, g, goal)
@@ -112,9 +112,12 @@ class MatrixStepper:
             movable = layout.by_column((strength * layout.table[L1] == 0) & (layout.table[LOW] < layout.table[HIGH]))
             pressures = np.append(np.inf, self._tables.pressures(self._at, layout.by_column(point.g)[:, 1:]))
             held = weights.any(axis=0) | movable.any(axis=0)
-            needed, wanted = held | (pressures > strength), held | (pressures > 0.7 * strength)
+            needed = held | (pressures > strength)
             if curvature is not None and not refresh and not (needed & ~curvature.covered).any():
                 return curvature
+            # Half as many again, so that columns that enter one by one do not each cost a Hessian.
+            spare = min(np.count_nonzero(needed) * 3 // 2 + 32, len(needed))
+            wanted = held | (pressures >= min(np.sort(pressures)[-spare], strength))
         if refresh and curvature is not None:
             self._failures = self._failures + 1 if self._steps_since_refresh <= 3 else 0
         self.has_own |= self._failures >= 2 or not self._may_share
@@ -147,34 +150,7 @@ class MatrixStepper:
         starts = np.unique(np.searchsorted(self._slots, layout.starts))
         self._part = Layout(layout.columns[kept], layout.outputs, layout.table.take(self._slots, axis=1), starts)
         self._terms = spread_over_outputs(np.searchsorted(curvature.columns, self._part.columns), layout.outputs)
-        self._quadratic, self._factored_for = Quadratic(self._workers, is_rough=self._at > 0), -1.0
+        self._quadratic = Quadratic(self._workers, is_rough=self._at > 0)
+        self._smooth = SmoothQuadratic(curvature.matrix, self._part.table, self._workers)
         self._gram = Gram(curvature.matrix)
         self._layout_for = layout, curvature
-
-    def _smooth_step(self, matrix: Floats, strength: float, w: Floats, g: Floats) -> tuple[Floats, float]:
-        table = self._part.table
-        movable = table[LOW] < table[HIGH]
-        if not self._factored_for >= strength >= self._factored_for * (1 - min(len(w) / 2000, 0.2)):
-            system = matrix.copy() if movable.all() else matrix * np.outer(movable, movable)
-            diagonal = matrix.diagonal()
-            # A trace of the penalty makes steps in a null space those of least Ω.
-            held = movable & (table[L2] > 0) & (diagonal > 0)
-            trace = 1e-10 * (diagonal[held] / table[L2, held]).min(initial=np.inf) if held.any() else 0
-            system.flat[:: len(w) + 1] += max(strength, trace) * table[L2] + 1e-13 * diagonal + ~movable + 1e-300
-            with self._workers.blas(len(w) ** 3 / 3):
-                self._factor = _cholesky(system)
-            self._factored_for = strength
-        lack = (g - strength * table[L2] * w) * movable
-        step = lapack.dpotrs(self._factor, lack)[0]
-        return w + step, float(step @ lack) / 2
-
-
-def _cholesky(system: Floats) -> Floats:
-    """Upper and in Fortran order. Rounding can make a singular Hessian indefinite, which a larger diagonal mends."""
-    for lift in (0, 1e-11, 1e-8, 1e-4):
-        system.flat[:: len(system) + 1] *= 1 + lift
-        try:
-            return np.linalg.cholesky(system).T
-        except np.linalg.LinAlgError:
-            continue
-    return np.diag(np.sqrt(np.abs(system).sum(axis=0)))

@@ -37,7 +37,7 @@ class Quadratic:
     def __init__(self, workers: Workers, is_rough: bool = False) -> None:
         self._workers, self.is_rough = workers, is_rough
         self._factor = Factor(np.empty(0), np.empty(0, dtype=np.int64), np.zeros(1, dtype=np.int64), np.zeros(1))
-        self._relaxation = np.ones(1)
+        self._pace = np.array([1.0, 0.0])
         self._descent_is_slow = False
         self._sweeps = 0  # spent on the strength that is being solved
 
@@ -130,9 +130,7 @@ class Quadratic:
         follows = bool(layout.outputs == 1 and table[L1, 0] == 0 and table[LOW, 0] < table[HIGH, 0])
         limits = goal.loss or goal.null, 0.8 * allowed, goal.reduction, ROUGH * allowed * self.is_rough, SWEEPS_AT_ONCE
         stop = Stop(*map(float, limits))
-        solved = descend(
-            units, hessian, terms, table, strengths, w, g, follows, stop, self._relaxation, out, decrements
-        )
+        solved = descend(units, hessian, terms, table, strengths, w, g, follows, stop, self._pace, out, decrements)
         self._sweeps = self._sweeps * (solved == 0) + SWEEPS_AT_ONCE * (solved < len(strengths))
         if self._sweeps >= MOST_SWEEPS:
             decrements[solved], self._sweeps = max(decrements[solved], 2 * allowed), 0
