@@ -17,6 +17,7 @@ from shrinkwise.tables.detect import is_table
 
 # The cells' and the lanes' Gram matrices, once for the total and once for the chunk that is added to it.
 GRAM_COPIES = 4
+MOST_FOLDS = 1000
 
 
 @dataclass(frozen=True)

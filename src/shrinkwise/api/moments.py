@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from shrinkwise.api.census import key_of
-from shrinkwise.api.chunks import memory_bytes, require_room
+from shrinkwise.api.chunks import MOST_FOLDS, memory_bytes, require_room
 from shrinkwise.api.inputs import require_finite
 from shrinkwise.api.options import Options
 from shrinkwise.api.recipe import Recipe
@@ -22,8 +22,6 @@ from shrinkwise.runtime.workers import Workers
 from shrinkwise.selection.splitting import Dealer
 from shrinkwise.tables.detect import is_dask, is_table
 from shrinkwise.tables.pieces import listing, require_same_columns
-
-MOST_FOLDS = 1000
 
 
 class Moments:

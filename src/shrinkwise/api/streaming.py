@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from shrinkwise.api.census import Census, Contents, Sample, Scan, Size, key_of
-from shrinkwise.api.chunks import Chunk, Reader, require_room
+from shrinkwise.api.chunks import MOST_FOLDS, Chunk, Reader, require_room
 from shrinkwise.api.options import Options
 from shrinkwise.api.recipe import Recipe
 from shrinkwise.api.response import read_response
@@ -38,7 +38,6 @@ from shrinkwise.problem.penalties import L2, Smoothness, Symmetry
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.selection.splitting import Dealer
 
-MOST_FOLDS = 1000
 GIVEN_FOLDS = "Folds from (train, test) pairs or a splitter need all rows in memory. Use a number of folds, or groups."
 REFITS = (
     "cv='loo' has a closed form only for gaussian weight decay. Otherwise it refits for each row, which needs all "
