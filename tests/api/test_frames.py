@@ -86,3 +86,11 @@ def test_ames_is_the_same_from_each_source():
         assert model.terms == models[0].terms
         np.testing.assert_allclose(model.predict(path), models[0].predict(by_pandas), rtol=1e-9)
     assert "Mas Vnr Type=None" in models[0].terms
+
+
+def test_a_tall_frame_is_validated_as_the_array_by_rows_is():
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((30_001, 40)), rng.standard_normal(30_001)
+    by_column, by_row = (sw.fit(rows, y, cv=3, lambdas=[1, 1e4]) for rows in (pl.DataFrame(X), X))
+    np.testing.assert_allclose(by_column.validation.mean, by_row.validation.mean, rtol=1e-12)
+    np.testing.assert_allclose(by_column.coef, by_row.coef, rtol=1e-9)

@@ -20,9 +20,11 @@ CLASSES = np.array(["a", "b", "c"])[(2 * X[:, :3] + RNG.gumbel(size=(80, 3))).ar
 LOO, FOLDS, PATHS, BARS = "Exact leave-one-out", "10-fold cross-validation", "Weights along the path", "Largest weights"
 
 
-def panels(result):
+def panels(result, rendered=True):
+    """Rendering takes most of the time, so it is left out where another test renders the same kind of figure."""
     figure = result.plot()
-    figure.savefig(io.BytesIO(), format="raw", dpi=30)
+    if rendered:
+        figure.savefig(io.BytesIO(), format="raw", dpi=30)
     return {axes.get_title(): axes for axes in figure.axes}
 
 
@@ -64,7 +66,7 @@ def test_the_validation_curve_is_the_error_of_refits_and_zero_has_its_own_tick()
         return Y[row] - design[row] @ np.linalg.solve(rows.T @ rows + lam * np.diag([0, 1, 1, 1, 1, 1]), rows.T @ y)
 
     squares = np.square([[left_out(lam, row) for row in range(80)] for lam in lambdas])
-    axes = panels(sw.fit(X, Y, lambdas=lambdas, standardize=False))[LOO]
+    axes = panels(sw.fit(X, Y, lambdas=lambdas, standardize=False), rendered=False)[LOO]
     x, scores = axes.lines[0].get_data()
     np.testing.assert_allclose(scores, squares.mean(axis=1))
     np.testing.assert_allclose(x, [ticks(axes)[str(lam)] for lam in lambdas])
@@ -100,13 +102,13 @@ def test_subsets_go_by_size():
 
 @pytest.mark.parametrize("arguments", [{"penalty": "l1", "relax": True}, {"penalty": "l1", "rule": "1se"}])
 def test_the_chosen_dot_lies_on_the_curve(arguments):
-    axes = panels(sw.fit(X, Y, **arguments))[FOLDS]
+    axes = panels(sw.fit(X, Y, **arguments), rendered=False)[FOLDS]
     [dot] = [each for each in axes.lines if len(each.get_xydata()) == 1]
     assert dot.get_xydata()[0].tolist() in axes.lines[0].get_xydata().tolist()
 
 
 def test_weights_are_ranked_whatever_their_units():
-    axes = panels(sw.fit(X * [1e6, 1, 1e-6, 1, 1], Y, lam=0))[BARS]
+    axes = panels(sw.fit(X * [1e6, 1, 1e-6, 1, 1], Y, lam=0), rendered=False)[BARS]
     effects = np.linalg.lstsq(np.column_stack([np.ones(80), X]), Y)[0][1:] * X.std(axis=0)
     order = np.argsort(-np.abs(effects))
     assert [text.get_text() for text in axes.texts] == [f"x{j}" for j in order]
@@ -114,7 +116,7 @@ def test_weights_are_ranked_whatever_their_units():
 
 
 def test_the_curve_and_the_residuals_are_those_of_the_polynomial():
-    drawn, cubic = panels(sw.fit(X[:, 0], Y, basis=sw.Legendre(3), lam=0)), np.polyfit(X[:, 0], Y, 3)
+    drawn, cubic = panels(sw.fit(X[:, 0], Y, basis=sw.Legendre(3), lam=0), rendered=False), np.polyfit(X[:, 0], Y, 3)
     x, curve = line(drawn["The fit"], "fit").get_data()
     assert (x[0], x[-1]) == (X[:, 0].min(), X[:, 0].max())
     np.testing.assert_allclose(curve, np.polyval(cubic, x))
@@ -189,7 +191,7 @@ def test_a_path_of_one_lambda_shows_it(lambdas):
 def test_a_loaded_polynomial_has_the_same_curve_without_the_rows(tmp_path):
     model = sw.fit(X[:, 0], Y, basis=sw.Legendre(4))
     model.save(tmp_path / "model.json")
-    before, after = panels(model), panels(sw.load(tmp_path / "model.json"))
+    before, after = panels(model, rendered=False), panels(sw.load(tmp_path / "model.json"))
     assert "Residuals" not in after
     assert not after["The fit"].collections
     for title in (LOO, "The fit"):
@@ -199,8 +201,8 @@ def test_a_loaded_polynomial_has_the_same_curve_without_the_rows(tmp_path):
 def test_a_model_of_sums_has_no_panel_of_rows():
     moments = sw.Moments()
     moments.update(X, Y)
-    assert list(panels(sw.fit(moments, penalty="l1")))[1:] == [PATHS, BARS]
+    assert list(panels(sw.fit(moments, penalty="l1"), rendered=False))[1:] == [PATHS, BARS]
 
 
 def test_one_plain_variable_without_rows_shows_its_weight():
-    assert list(panels(replace(sw.fit(X[:, 0], Y, lam=1), sample=None))) == [BARS]
+    assert list(panels(replace(sw.fit(X[:, 0], Y, lam=1), sample=None), rendered=False)) == [BARS]

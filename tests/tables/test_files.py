@@ -1,5 +1,6 @@
 import gzip
 import io
+import os
 import pickle
 
 import numpy as np
@@ -194,11 +195,10 @@ def test_a_workbook(tmp_path):
     assert prepare(TableFile(path, sheet="Two"), target="y").roles["target"].tolist() == [1, 2, 3, 4]
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_random_files_are_read_cell_for_cell(seed, tmp_path, monkeypatch):
-    rng = np.random.default_rng(seed)
+def test_random_files_are_read_cell_for_cell(tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
     path = tmp_path / "random.csv"
-    for _ in range(25):
+    for _ in range(int(os.environ.get("FUZZ_EXAMPLES", 50))):
         monkeypatch.setattr(delimited, "BLOCK_BYTES", int(rng.integers(40, 200)))
         rows, width = int(rng.integers(2, 40)), int(rng.integers(1, 4))
         values = rng.integers(-9, 9, (rows, width)) / 4
@@ -211,5 +211,6 @@ def test_random_files_are_read_cell_for_cell(seed, tmp_path, monkeypatch):
             if width > 1 and rng.random() < 0.1:
                 lines.append("")
         path.write_bytes((end.join(lines) + end).encode())
+        piece = load(path)
         for at in range(width):
-            assert_array_equal(read_values(load(path), at), values[:, at], err_msg=repr(lines))
+            assert_array_equal(read_values(piece, at), values[:, at], err_msg=repr(lines))

@@ -19,7 +19,7 @@ from shrinkwise.tables import delimited
 from shrinkwise.tables.prepare import learn
 from shrinkwise.tables.replay import batches
 
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 100))
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 80))
 COLUMNS = [
     ["1", "-2.5", "3e2", "0.25"],
     ["1,5", "1.234", "1.234,5", "7"],

@@ -52,16 +52,16 @@ def _curve(target: Target) -> tuple[Floats, Floats] | None:
 
 def draw_curve(axes: Any, target: Target) -> None:
     recipe, sample, labels, curve = target.owner.recipe, target.owner.sample, target.labels, _curve(target)
-    sample = None if sample is None or sample.x is None else sample
     x, means = curve or (sample.x, sample.mean[:, target.outputs])
+    has_rows = sample is not None and sample.x is not None
     for output, mean in enumerate(means.T[: len(PALETTE)]):
         color, name = (PALETTE[output], plain(labels[output], 20)) if labels else (ORANGE, "fit")
         axes.plot(x, mean, "-" if curve else "x", color=color, linewidth=2, markersize=4, zorder=3, label=name)
-        if labels and sample is not None:
+        if labels and has_rows:
             rows = sample.x[sample.y[:, output] == 1]
             level = -0.04 * (1 + output) * means.max()
             axes.plot(rows, np.full(len(rows), level), "|", color=color, alpha=0.5, markersize=5)
-    if sample is not None and not labels:
+    if has_rows and not labels:
         y = sample.y[:, target.index]
         _dots(axes, sample.x, y, _weights_of(sample), "training rows")
         if reach := np.ptp(y):  # a polynomial can swing far away between the rows

@@ -7,8 +7,8 @@ separators do not add up, goes through the `csv` module, which checks each row a
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -28,7 +28,7 @@ _QUOTED = re.compile(rb'"[^"]*"')
 _BOM = b"\xef\xbb\xbf"
 
 
-def _blocks(stream: Any, encoding: str) -> Iterator[bytes]:
+def _blocks(stream: Any, encoding: str) -> Generator[bytes, None, None]:
     """UTF-8 blocks that end where a row ends: at a line end outside quotes."""
     recode = encoding != "utf-8" and not isinstance(stream, io.TextIOBase)
     source = io.TextIOWrapper(stream, encoding, newline="") if recode else stream
@@ -171,7 +171,8 @@ def _place(name: str, numbers: Any, row: int) -> str:
 def read_delimited(stream: Any, name: str, options: ReadOptions, path: str | None = None) -> Iterator[PolarsPiece]:
     """The pieces of a text file. With `path`, they read their bytes from it again when needed, and do not hold them."""
     try:
-        yield from _read(stream, name, options, path if options.encoding == "utf-8" else None)
+        with closing(_blocks(stream, options.encoding)) as blocks:
+            yield from _read(blocks, name, options, path if options.encoding == "utf-8" else None)
     except UnicodeError:
         raise InputError(
             f"{name} is not {options.encoding} text. Save it as UTF-8, or set {option('encoding')}, "
@@ -181,8 +182,7 @@ def read_delimited(stream: Any, name: str, options: ReadOptions, path: str | Non
         raise InputError(f"{name} cannot be read as a table ({error}). Look for an unclosed quote.") from None
 
 
-def _read(stream: Any, name: str, options: ReadOptions, path: str | None) -> Iterator[PolarsPiece]:
-    blocks = _blocks(stream, options.encoding)
+def _read(blocks: Iterator[bytes], name: str, options: ReadOptions, path: str | None) -> Iterator[PolarsPiece]:
     first = next(blocks, b"")
     if b"\r" in first[:1_000_000] and b"\n" not in first:
         first, path = first.replace(b"\r", b"\n"), None
