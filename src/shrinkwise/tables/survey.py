@@ -115,9 +115,7 @@ class Survey:
         # Numbers are never dropped on a guess: 1, 2, 3, ... may as well be a dose or a year.
         suspects = filter(_IDENTIFIER.fullmatch, columns if len(columns) <= 1000 else columns[:10])
         if suspects_kept := [name for name in suspects if name not in decisions.categories]:
-            notes.append(
-                f"Kept {listing(suspects_kept)} as numbers. If one only labels the rows, put it in `drop` (--drop)."
-            )
+            notes.append(f"Kept {listing(suspects_kept)} as numbers. Leave out any that only labels rows, with `drop`.")
         encoding = Encoding(
             columns, means[used].tolist(), decisions.gaps, decisions.readings, decisions.categories, decisions.targets
         )
