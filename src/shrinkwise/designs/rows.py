@@ -10,7 +10,7 @@ import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.designs.folds import Folds
-from shrinkwise.designs.source import Source, merge
+from shrinkwise.designs.source import Held, Source, merge
 from shrinkwise.designs.storage import Design, Selection, shares, spans, typical_row
 from shrinkwise.designs.sums import Root, Scatter, Spread
 from shrinkwise.runtime.workers import Workers
@@ -127,6 +127,10 @@ class Rows:
 
         parts = shares(len(self._pieces), workers.threads)
         return functools.reduce(merge, workers.map(run, parts, flops_per_entry * self.design.stored))
+
+    def hold(self, work: Callable[["Rows"], Any], workers: Workers, flops_per_entry: float) -> Held:
+        result = self.reduce(work, workers, flops_per_entry)
+        return lambda question: question(result)
 
     def spread(self, workers: Workers) -> Spread:
         """Each lane's column means and deviations, without a Gram matrix."""

@@ -57,6 +57,9 @@ class Source(Protocol):
     def reduce(self, work: Callable[["Rows"], Any], workers: Workers, flops_per_entry: float) -> Any:
         """One pass: `work` on each piece of the rows, and its results added by `merge`."""
 
+    def hold(self, work: Callable[["Rows"], Any], workers: Workers, flops_per_entry: float) -> Held:
+        """`reduce`, for a result that has rows in it. The work of later passes can ask it too."""
+
 
 def merge(left: Any, right: Any) -> Any:
     """Add two partial results: tuples by position, anything else with `+` (so lists are joined).

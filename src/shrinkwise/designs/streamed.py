@@ -118,7 +118,6 @@ class Streamed(Summed):
         return self._each(self._viewed(work, flops_per_entry), workers)
 
     def hold(self, work: Callable[[Rows], Any], workers: Workers, flops_per_entry: float) -> Held:
-        """`reduce`, for a result that has rows in it. The work of later passes can ask it too."""
         return self._each(self._viewed(work, flops_per_entry), workers, hold=True)
 
     def spread(self, workers: Workers) -> Spread:

@@ -11,7 +11,7 @@ import numpy as np
 from shrinkwise.arrays import Floats
 from shrinkwise.designs.folds import Partition
 from shrinkwise.designs.rows import Rows
-from shrinkwise.designs.source import Source, merge
+from shrinkwise.designs.source import Held, Source, merge
 from shrinkwise.designs.storage import Dense, spans, typical_row
 from shrinkwise.designs.sums import Root, Scatter, Spread
 from shrinkwise.errors import InputError
@@ -192,3 +192,6 @@ class Summed:
 
     def reduce(self, work: Callable[[Rows], Any], workers: Workers, flops_per_entry: float) -> Any:
         raise InputError("This fit needs the rows themselves, but only their sums are left. Pass the rows or a file.")
+
+    def hold(self, work: Callable[[Rows], Any], workers: Workers, flops_per_entry: float) -> Held:
+        return self.reduce(work, workers, flops_per_entry)

@@ -9,18 +9,20 @@ cancels, and the ratio holds at λ = 0 too.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from shrinkwise.arrays import Floats, Mask
+from shrinkwise.designs.parts import total
 from shrinkwise.designs.rows import Rows
-from shrinkwise.designs.source import Source, merge
+from shrinkwise.designs.source import Held, Source, merge
 from shrinkwise.designs.storage import BLOCK_ENTRIES, spans
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.ridge.spectrum import Spectrum
-from shrinkwise.solvers.solver import Scorer
+from shrinkwise.solvers.solver import Coefs, Scorer
 
 
 @dataclass
@@ -69,42 +71,50 @@ def leave_one_out(
     source: Source,
     lambdas: Floats,
     score: Scorer,
-    refit: Callable[[Rows], Floats],
+    refit: Callable[[int], Coefs],
     workers: Workers,
 ) -> Any:
-    """`refit` predicts a single row from a fit without it. Rows that alone determine a free term need that."""
+    """`refit` fits without the row at a position. Rows that alone determine a free term need that."""
     inverse = 1 / (spectrum.squares + lambdas[:, None])
     doubtful = min(1e8 * spectrum.noise, 1e-2)  # a smaller slack has lost too many digits to the subtraction
     cost = 2 * len(spectrum.squares) + 2 * len(lambdas) * (1 + len(spectrum.rest))
 
-    def first_pass(rows: Rows) -> tuple[list[Any], list[_Piece]]:
+    def first_pass(rows: Rows) -> tuple[Any, list[_Piece]]:
         piece = _Piece.of(spectrum, rows)
         workers.tick(len(rows.y))
         tight = piece.slack < doubtful
         if tight.all():
-            return [], [piece]
+            return None, [piece]
         plain, postponed = (piece.only(~tight), [piece.only(tight)]) if tight.any() else (piece, [])
-        return [plain.tally(spectrum, lambdas[:, None] * inverse, score)], postponed
+        return plain.tally(spectrum, lambdas[:, None] * inverse, score), postponed
 
     workers.progress.stage("Leaving one out", spectrum.count)
-    tallies, postponed = source.reduce(first_pass, workers, cost)
-    if postponed and spectrum.free_rank + len(spectrum.squares) < spectrum.count:
-        _recompute_outside(spectrum, source, postponed, doubtful, workers)
-    else:
-        for piece in postponed:
-            piece.slack[:] = 0
+    held = source.hold(first_pass, workers, cost)  # the postponed rows stay where they are
+    tally, pieces = held(lambda result: (result[0], len(result[1])))
+    if not pieces:
+        return tally
+    has_outside = spectrum.free_rank + len(spectrum.squares) < spectrum.count
+    sums = _over_plain_rows(spectrum, source, held, doubtful, workers) if has_outside else None
     vanishing = (100 * spectrum.noise) ** 2
-    for piece in postponed:
-        inside = piece.slack <= vanishing
-        piece.slack[inside], piece.outside[:, inside] = 0, 0
-        only_free = inside & (piece.left_squared.sum(axis=0) <= vanishing)
-        for chosen, shrinkage in ((~inside, lambdas[:, None] * inverse), (inside & ~only_free, inverse)):
-            if chosen.any():
-                tallies.append((piece if chosen.all() else piece.only(chosen)).tally(spectrum, shrinkage, score))
-        for row in np.flatnonzero(only_free):
-            alone = piece.rows.take(slice(row, row + 1))
-            tallies.append(score(alone, refit(alone)))
-    return sum(tallies[1:], tallies[0])
+
+    def finish(result: tuple[Any, list[_Piece]]) -> tuple[Any, list[tuple[int, int, int]]]:
+        tallies, alone = [], []
+        for at, piece in enumerate(_recomputed(result[1], sums)):
+            inside = piece.slack <= vanishing
+            piece.slack[inside], piece.outside[:, inside] = 0, 0
+            only_free = inside & (piece.left_squared.sum(axis=0) <= vanishing)
+            for chosen, shrinkage in ((~inside, lambdas[:, None] * inverse), (inside & ~only_free, inverse)):
+                if chosen.any():
+                    tallies.append((piece if chosen.all() else piece.only(chosen)).tally(spectrum, shrinkage, score))
+            alone += [(at, row, int(piece.rows.positions[row])) for row in np.flatnonzero(only_free).tolist()]
+        return total(tallies), alone
+
+    def score_alone(at: int, row: int, coefs: Coefs, result: tuple[Any, list[_Piece]]) -> Any:
+        alone = result[1][at].rows.take(slice(row, row + 1))
+        return score(alone, coefs.predictor(alone.design, alone.offset))
+
+    tight, alone = held(finish)
+    return total([tally, tight, *(held(partial(score_alone, at, row, refit(place))) for at, row, place in alone)])
 
 
 def left_out_residuals(spectrum: Spectrum, rows: Rows, lambdas: Floats) -> Floats:
@@ -117,26 +127,28 @@ def left_out_residuals(spectrum: Spectrum, rows: Rows, lambdas: Floats) -> Float
     return (residuals / np.where(inside & (piece.left_squared.sum(axis=0) < spectrum.noise), np.nan, slack)).T
 
 
-def _recompute_outside(
-    spectrum: Spectrum, source: Source, pieces: list[_Piece], doubtful: float, workers: Workers
-) -> None:
-    """For the projector P = I − H, Pᵢᵢ·(1 − Pᵢᵢ) = Σⱼ Hᵢⱼ² and outsideᵢ·(1 − Pᵢᵢ) = −Σⱼ Hᵢⱼ·outsideⱼ over j ≠ i."""
-    bases = np.hstack([piece.bases for piece in pieces])
+def _hat_sums(hat: Floats, outside: Floats) -> tuple[Floats, Floats]:
+    return np.square(hat).sum(axis=0), outside @ hat
 
-    def sums(hat: Floats, outside: Floats) -> tuple[Floats, Floats]:
-        return np.square(hat).sum(axis=0), outside @ hat
 
-    def over_plain_rows(rows: Rows) -> tuple[Floats, Floats]:
-        piece = _Piece.of(spectrum, rows)
+def _over_plain_rows(spectrum: Spectrum, source: Source, held: Held, doubtful: float, workers: Workers) -> Any:
+    def sums(rows: Rows) -> tuple[Floats, Floats]:
+        piece, bases = _Piece.of(spectrum, rows), held(lambda result: np.hstack([own.bases for own in result[1]]))
         plain = piece.slack >= doubtful
-        return sums(piece.bases[:, plain].T @ bases, piece.outside[:, plain])
+        return _hat_sums(piece.bases[:, plain].T @ bases, piece.outside[:, plain])
 
+    return source.reduce(sums, workers, 4 * len(spectrum.squares))
+
+
+def _recomputed(pieces: list[_Piece], over_plain_rows: Any) -> list[_Piece]:
+    """For the projector P = I − H, Pᵢᵢ·(1 − Pᵢᵢ) = Σⱼ Hᵢⱼ² and outsideᵢ·(1 − Pᵢᵢ) = −Σⱼ Hᵢⱼ·outsideⱼ over j ≠ i."""
+    if over_plain_rows is None:
+        return [replace(piece, slack=0 * piece.slack, outside=0 * piece.outside) for piece in pieces]
+    bases = np.hstack([piece.bases for piece in pieces])
     among = bases.T @ bases
     leverage = among.diagonal().copy()
     np.fill_diagonal(among, 0)
-    own = sums(among, np.hstack([piece.outside for piece in pieces]))
-    squares, products = merge(own, source.reduce(over_plain_rows, workers, 2 * sum(bases.shape)))
-    start = 0
-    for piece in pieces:
-        span = slice(start, start := start + len(piece.slack))
-        piece.slack, piece.outside = squares[span] / leverage[span], -products[:, span] / leverage[span]
+    squares, products = merge(_hat_sums(among, np.hstack([piece.outside for piece in pieces])), over_plain_rows)
+    ends = np.cumsum([len(piece.slack) for piece in pieces[:-1]], dtype=int)
+    parts = zip(pieces, np.split(squares / leverage, ends), np.split(-products / leverage, ends, axis=1), strict=True)
+    return [replace(piece, slack=slack, outside=outside) for piece, slack, outside in parts]

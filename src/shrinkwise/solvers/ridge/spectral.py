@@ -123,12 +123,8 @@ class Spectral(Solver):
         return left_out_residuals(self.spectrum, self.problem.source, lambdas)
 
     def leave_one_out(self, fits: Fits, score: Scorer) -> Any:
-        def refit(row: Rows) -> Floats:
-            others = self.problem.on(self.problem.source.without(int(row.positions[0])))
-            return (
-                Spectral(others, self.workers, self.spectrum.scales)
-                .spectrum.coefs(fits.lambdas)
-                .predictor(row.design, row.offset)
-            )
+        def refit(position: int) -> Coefs:
+            others = self.problem.on(self.problem.source.without(position))
+            return Spectral(others, self.workers, self.spectrum.scales).spectrum.coefs(fits.lambdas)
 
         return leave_one_out(self.spectrum, self.problem.source, fits.lambdas, score, refit, self.workers)
