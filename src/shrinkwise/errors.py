@@ -1,4 +1,4 @@
-"""The errors and warnings that users see."""
+"""The errors and warnings that users see, and the phrases that messages share."""
 
 from collections.abc import Iterable
 
@@ -13,6 +13,10 @@ class ConvergenceWarning(UserWarning):
 
 class ExtrapolationWarning(UserWarning):
     """A prediction lies outside what the model saw: beyond a basis's domain, or at an unseen level."""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
 
 
 def suggestion(name: str, choices: Iterable[str]) -> str:

@@ -11,6 +11,7 @@ from oracle import CONVEX_PENALTIES, FAMILIES, Case
 from scipy import sparse
 
 import shrinkwise as sw
+from shrinkwise.selection.cross_validation import CrossValidation
 
 SHAPES = {"tall": (150, 8, 1.0), "square": (130, 70, 1.0), "wide": (45, 330, 1.0), "sparse": (120, 340, 0.08)}
 DRAWS = range(int(os.environ.get("SHRINKWISE_DRAWS", "1")))
@@ -104,3 +105,23 @@ def test_fused_folds_equal_separate_refits(case):
     for folds in ({"cv": pairs}, {"groups": labels, "cv": 3, "threads": 1}):
         model = case.fit(storage(case), lambdas=lambdas, tol=1e-9, **folds)
         assert_allclose(model.validation.mean, totals / case.weights.sum(), rtol=5e-5)
+
+
+def test_folds_come_within_tol_of_their_optimum(case, monkeypatch):
+    folds, score = [], CrossValidation._from_rows
+
+    def keep_and_score(self, problem, solutions):
+        folds.extend(solutions)
+        return score(self, problem, folds)
+
+    monkeypatch.setattr(CrossValidation, "_from_sums", lambda *_: None)
+    monkeypatch.setattr(CrossValidation, "_from_rows", keep_and_score)
+    lambdas, train = telling_lambda(case) * np.geomspace(8, 0.05, 40), np.arange(len(case.y)) % 5 > 0
+    case = (
+        replace(case, v=np.where(case.v == 0, 1, case.v)) if case.kind != "matrix" else case
+    )  # free terms can separate
+    case.fit(storage(case), lambdas=lambdas, cv=[(np.flatnonzero(train), np.flatnonzero(~train))])
+    case = case.rows(train)
+    exact, values = case.path(lambdas=lambdas, tol=1e-9), folds[0].over(np.arange(case.X.shape[1]))
+    for lam, found, *best in zip(lambdas, values.squeeze(), exact.intercepts, exact.coefs, strict=True):
+        assert case.e_aug(lam, found[..., 0], found[..., 1:]) <= case.e_aug(lam, *best) + 1e-6 * exact.e_in[0]

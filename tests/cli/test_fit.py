@@ -115,6 +115,8 @@ def test_many_targets_and_classes_give_each_term_a_list(run):
         (f"{FIT} --date-format DD/MM/YYYY", "--date-format must be a strptime format"),
         (f"{FIT} --offset log(age)", "'age' has 0 in row"),
         ("fit L1.csv --target price", "There is no file L1.csv."),
+        (f"{FIT} --family poisson --offset area", "as in the offset 'log(area)'"),
+        ("fit houses.csv --target district --family poisson", "The target holds text, but --family poisson"),
         (f"{FIT} --bounds 1", "--bounds takes [COL=]LOW:HIGH"),
         (f"{FIT} --bounds age=0: --non-negative", "not both"),
         (f"{FIT} --family binomial", "Use --family multinomial."),

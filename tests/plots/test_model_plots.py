@@ -131,6 +131,13 @@ def test_a_variable_with_gaps_gets_its_curve():
     np.testing.assert_allclose(curve, np.polyval(np.polyfit(*frame.drop_nans().to_numpy().T, 3), x))
 
 
+def test_rows_are_drawn_by_their_weight_and_a_gap_is_not_drawn():
+    frame = pl.DataFrame({"x": [1, 2, None, 4], "w": [1, 2, 2, 3], "y": [1, 3, 9, 4]})
+    drawn = panels(sw.fit(frame, "y", sample_weight="w", lam=1))
+    assert drawn["The fit"].collections[0].get_offsets()[:, 0].tolist() == [1, 2, None, 4]
+    assert drawn["Residuals"].collections[0].get_sizes().tolist() == [12, 24, 24, 36]
+
+
 def test_dates_get_a_calendar():
     days = np.datetime64("2001-06-01") + 15 * np.arange(80)
     axes = panels(sw.fit(pl.DataFrame({"when": days, "y": Y}), "y", lam=1))["The fit"]

@@ -7,6 +7,7 @@ import pytest
 from known import data_file
 from scipy import sparse
 
+from shrinkwise.runtime import clock
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers import subset_search, subset_tree
 from shrinkwise.solvers.subset_search import best_subsets
@@ -18,7 +19,7 @@ def search(X, y, max_size=None, keep=None, seconds=60.0, threads=2, **options):
     keep = np.zeros(X.shape[1], dtype=bool) if keep is None else keep
     max_size = X.shape[1] if max_size is None else max_size
     with Workers(threads) as workers:
-        deadline = time.monotonic() + seconds
+        deadline = clock.now() + seconds
         return best_subsets(X, y, keep=keep, max_size=max_size, deadline=deadline, workers=workers, **options)
 
 
@@ -240,4 +241,4 @@ def test_an_interrupt_between_calls_stops_the_search():
 
     X, y = correlated(2, 300, 120, signal=0)
     with Interrupted(2) as workers, pytest.raises(KeyboardInterrupt):
-        best_subsets(X, y, keep=np.zeros(120, bool), max_size=60, deadline=time.monotonic() + 30, workers=workers)
+        best_subsets(X, y, keep=np.zeros(120, bool), max_size=60, deadline=clock.now() + 30, workers=workers)

@@ -166,5 +166,8 @@ def _sample(training: Training, problem: Problem, coefs: Coefs) -> Sample | None
     chosen = slice(None, None, -(-len(rows.y) // SAMPLE_ROWS))
     offset = None if rows.offset is None else rows.offset[chosen]
     mean = problem.family.mean(coefs.predictor(rows.design.rows(chosen), offset)[0]).T
-    x = design_of(training.columns).block(chosen)[:, 0] if training.recipe.columns == 1 else None
-    return Sample(rows.y[chosen].copy(), mean, x)
+    x, columns, encoding = None, training.recipe.columns, training.recipe.encoding
+    if columns == 1 or (columns == 2 and encoding is not None and encoding.gaps):  # the second marks the gaps
+        block = design_of(training.columns).block(chosen)
+        x = np.where(block[:, 1:].any(axis=1), np.nan, block[:, 0])
+    return Sample(rows.y[chosen].copy(), mean, x, None if rows.weights is None else rows.weights[chosen].copy())

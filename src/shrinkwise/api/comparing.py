@@ -20,8 +20,7 @@ from shrinkwise.api.verdicts import Assessment, Candidate, Comparison, verdict_o
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.designs.folds import Partition
 from shrinkwise.designs.rows import Rows
-from shrinkwise.errors import ExtrapolationWarning, InputError
-from shrinkwise.plots.text import counted
+from shrinkwise.errors import ExtrapolationWarning, InputError, counted
 from shrinkwise.problem.families import FAMILIES
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.selection.criteria import CRITERIA

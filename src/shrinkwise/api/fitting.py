@@ -78,6 +78,7 @@ def fit(
     standardize : bool
         Whether Ω sees columns scaled to unit variance. Weights come back in the input's units either way.
     sample_weight, offset : array or column name, optional
+        The offset "log(NAME)" is the logarithm of a column, as an exposure needs.
     bounds : (low, high), or a dict from column or term to such a pair, optional
         Limits on the weights, in the input's units. None is no limit.
     relax : bool

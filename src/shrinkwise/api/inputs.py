@@ -72,7 +72,7 @@ def require_finite(
         value = values[place]
     where = f"row {place[0] if rows is None else rows[place[0]]}"
     if len(place) == 2:
-        where += f", column {place[1]}" + (f" ({names[place[1]]})" if names else "")
+        where += f", column {place[1]}" + (f" ({names[int(place[1])]})" if names else "")
     mend = (
         f"Rescale it to below {LARGEST_VALUE:g}." if np.isfinite(value) else "Replace the value or leave the row out."
     )

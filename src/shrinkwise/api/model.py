@@ -28,7 +28,8 @@ class Sample:
 
     y: Floats  # (rows, outputs); classes are 0/1 for the second of two, else one-hot
     mean: Floats  # the fitted means, in the same shape
-    x: Floats | None  # the input, where it is a single column
+    x: Floats | None  # the input, where it is a single column; NaN for a gap
+    weights: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

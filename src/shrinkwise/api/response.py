@@ -67,7 +67,12 @@ def read_response(
         return _classes(values, name, rows, classes)
     if values.dtype == object:
         values = np.where(np.frompyfunc(_is_gap, 1, 1)(values).astype(bool), np.nan, values)
-    y = as_numbers(values, "y").astype(float, copy=False)
+    try:
+        y = as_numbers(values, "y").astype(float, copy=False)
+    except InputError:
+        if is_labels:
+            raise InputError(f"y holds text, but family={name!r} needs numbers. For classes, give no family.") from None
+        raise
     require_finite(y, "y", rows=rows)
     if name == "poisson":
         if (y < 0).any():

@@ -1,6 +1,5 @@
 """From checked options and data to the problem and the plan. What is not supported is refused here, before any work."""
 
-import time
 from dataclasses import replace
 from numbers import Integral
 
@@ -13,6 +12,7 @@ from shrinkwise.errors import InputError
 from shrinkwise.problem.families import FAMILIES
 from shrinkwise.problem.penalties import L0, Penalty
 from shrinkwise.problem.problem import Problem
+from shrinkwise.runtime import clock
 from shrinkwise.selection.driver import Plan
 from shrinkwise.selection.scoring import Metric
 from shrinkwise.solvers.choice import has_exact_leave_one_out
@@ -56,7 +56,7 @@ def build_problem(training: Training, options: Options) -> Problem:
             raise InputError(
                 f"{terms.names[clash[0]]!r} is removed by its penalty weight, but its bounds exclude zero."
             )
-    deadline = time.monotonic() + omega.time_limit
+    deadline = clock.now() + omega.time_limit
     problem = Problem(
         training.source, family, omega, options.intercept in (True,), standardized, bounds, float(options.tol), deadline
     )

@@ -10,12 +10,12 @@ from shrinkwise.api.response import read_response
 from shrinkwise.arrays import Floats
 from shrinkwise.designs.rows import Rows
 from shrinkwise.designs.storage import design_of
-from shrinkwise.errors import InputError
+from shrinkwise.errors import InputError, counted
 from shrinkwise.problem.families import FAMILIES
 from shrinkwise.selection.scoring import Metric, Tally
 from shrinkwise.tables.cells import loose, spell
 from shrinkwise.tables.columns import place_of, take
-from shrinkwise.tables.pieces import Piece, counted
+from shrinkwise.tables.pieces import Piece
 from shrinkwise.tables.prepare import role_values
 from shrinkwise.tables.roles import find_roles
 from shrinkwise.tables.sources import batches

@@ -19,6 +19,7 @@ from shrinkwise.selection.splitting import given_folds, k_folds
 from shrinkwise.tables.detect import is_table
 
 USUAL_FOLDS = 10
+WIDEST_LOG_OFFSET = 50  # no exposure is e⁵⁰ times another
 
 
 class NeedsRowsError(InputError):
@@ -199,6 +200,14 @@ def rows_of(cells: Cells, response: Response, recipe: Recipe, options: Options) 
             f"offset has {cells.offset.shape[1]} columns, but the fit has {outputs} output(s). Give one value for "
             "each row."
         )
+    if cells.offset is not None and response.family.name == "poisson" and cells.offset.size:
+        spread = float(np.ptp(cells.offset))
+        if spread > WIDEST_LOG_OFFSET:
+            name = recipe.offset if isinstance(recipe.offset, str) else "exposure"
+            raise InputError(
+                f"A poisson offset is added to the log of the mean, but this one varies by {spread:g}. For an "
+                f"exposure, give its logarithm, as in the offset 'log({name})'."
+            )
     return Rows(design_of(design_matrix(recipe, cells.matrix, options)), response.y, cells.weights, cells.offset)
 
 

@@ -13,9 +13,9 @@ from shrinkwise.api.summary import aligned, number, scored, summarize
 from shrinkwise.api.writing import whole_file
 from shrinkwise.cli.console import as_json, gathered_warnings, show, tell_notes
 from shrinkwise.cli.spelling import in_option_terms
-from shrinkwise.errors import InputError
+from shrinkwise.errors import InputError, counted
 from shrinkwise.plots.targets import targets_of
-from shrinkwise.plots.text import counted, printable
+from shrinkwise.plots.text import printable
 
 if TYPE_CHECKING:
     from shrinkwise.api.testing import TestScores

@@ -10,6 +10,7 @@ import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.designs.folds import Folds
+from shrinkwise.designs.scattering import is_sortable, scatter_in_fold_order, scatter_of
 from shrinkwise.designs.source import Held, Source, merge
 from shrinkwise.designs.storage import Design, Selection, shares, spans, typical_row
 from shrinkwise.designs.sums import Root, Scatter, Spread
@@ -153,44 +154,18 @@ class Rows:
         n = self.shape[0]
         if self.folds is None:
             parts = shares(n, workers.threads if n > 2 * self.design.rows_per_block() else 1)
-            cells = self._scatter_of(list(parts), workers)
+            cells = scatter_of(self, list(parts), workers)
             return (cells.unions(np.ones((1, len(parts)))) if len(parts) > 1 else cells), cells[:0]
-        cells = self._scatter_of(list(self.folds.cells), workers)
+        cells = self.cell_scatter(workers)
         with np.errstate(invalid="ignore"):
             return cells.unions(self.folds.lanes_of_cells()), cells[: self.folds.count]
 
-    def _scatter_of(self, cells: list[Selection], workers: Workers) -> Scatter:
-        design, p, step = self.centred, self.shape[1], self.design.rows_per_block()
-        y_origin = typical_row(self.response)
-        sides = np.empty((1 + self.outputs, len(self.y)))  # √weight·[1, Y − y_origin], transposed
-        sides[0] = 1 if self.weights is None else np.sqrt(self.weights)
-        np.multiply((self.response - y_origin).T, sides[0], out=sides[1:])
-        gram, side_sums = np.zeros((len(cells), 1 + p, 1 + p)), np.zeros((len(cells), len(sides), 1 + p))
-        count, squares = np.zeros(len(cells)), np.zeros((len(cells), len(sides)))
-
-        def add_up(at: int) -> None:
-            cell = cells[at]
-            if isinstance(cell, slice):
-                blocks: list[Any] = [
-                    slice(cell.start + s.start, cell.start + s.stop) for s in spans(cell.stop - cell.start, step)
-                ]
-            else:
-                blocks = [cell[span] for span in spans(len(cell), step)]
-            for rows in blocks:
-                side = sides[:, rows]
-                with np.errstate(invalid="ignore", over="ignore"):
-                    products, with_sides = design.products(rows, None if self.weights is None else side[0], side)
-                    gram[at, 1:, 1:] += products
-                    side_sums[at, :, 1:] += with_sides
-                    side_sums[at, :, 0] += side @ side[0]
-                    squares[at] += np.vecdot(side, side)
-                count[at] += side.shape[1]
-                workers.tick(side.shape[1])
-
-        workers.progress.stage("Summing rows", len(self.y))
-        workers.map(add_up, range(len(cells)), design.stored * p / 4)
-        gram[:, 0] = gram[:, :, 0] = side_sums[:, 0]
-        return Scatter(self.origin, y_origin, count, gram, side_sums[:, 1:].transpose(0, 2, 1), squares[:, 1:])
+    def cell_scatter(self, workers: Workers) -> Scatter:
+        """The sums of each of the folds' cells."""
+        assert self.folds is not None
+        if is_sortable(self):
+            return scatter_in_fold_order(self, workers)
+        return scatter_of(self, list(self.folds.cells), workers)
 
     def image_norms(self, lane: int, weights: Floats, centred: bool, workers: Workers) -> Floats:
         return image_norms(self, lane, weights, centred, workers)

@@ -51,6 +51,10 @@ class Dense:
     def stored(self) -> int:
         return self.array.size
 
+    @property
+    def by_column(self) -> bool:
+        return self.array.flags.f_contiguous and not self.array.flags.c_contiguous
+
     def typical_row(self) -> Floats:
         return typical_row(self.array)
 
@@ -72,7 +76,10 @@ class Dense:
         """These rows as a new float64 array."""
         if isinstance(rows, slice):
             return np.subtract(self.array[rows], 0.0 if self.origin is None else self.origin, dtype=float)
-        block = self.array.take(rows, axis=0) if self.array.flags.c_contiguous else self.array[rows]
+        if self.by_column:
+            block = self.array.T.take(rows, axis=1).T
+        else:
+            block = self.array.take(rows, axis=0) if self.array.flags.c_contiguous else self.array[rows]
         block = block.astype(float, copy=False)
         if self.origin is not None:
             block -= self.origin

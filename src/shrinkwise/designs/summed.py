@@ -9,50 +9,17 @@ from typing import Any, Self
 import numpy as np
 
 from shrinkwise.arrays import Floats
-from shrinkwise.designs.folds import Partition
 from shrinkwise.designs.rows import Rows
 from shrinkwise.designs.source import Held, Source, merge
-from shrinkwise.designs.storage import Dense, spans, typical_row
 from shrinkwise.designs.sums import Root, Scatter, Spread
 from shrinkwise.errors import InputError
 from shrinkwise.runtime.workers import Workers
-
-# Of each fold and in all, at a time: so few that they are still in cache when they are multiplied.
-SORTED_ROWS, SORTED_CELLS = 1000, 2**21
 
 Roots = tuple[Root, ...]
 
 
 def cell_scatter(rows: Rows, workers: Workers) -> Scatter:
-    design, folds = rows.design, rows.folds
-    by_column = isinstance(design, Dense) and design.array.flags.f_contiguous
-    if by_column and isinstance(folds, Partition) and rows.outputs <= rows.shape[1]:
-        return _in_fold_order(rows, folds, workers)
-    return rows.scatters(workers)[rows.fold_count > 0]
-
-
-def _in_fold_order(rows: Rows, folds: Partition, workers: Workers) -> Scatter:
-    """Tables are stored by column, where gathering each fold in turn would read every cache line once for each."""
-    (n, p), y_origin = rows.shape, typical_row(rows.response)
-    width, step = 1 + p + rows.outputs, min(SORTED_ROWS * folds.count, n, max(SORTED_CELLS // p, 4 * p))
-    products, room = np.zeros((folds.count, width, width)), np.empty((2, width * step))
-    for span in spans(n, step):
-        # √weight·[1, Z − origin, Y − y_origin], transposed: as stored, and with each fold's rows side by side
-        stored, ordered = room[:, : width * (span.stop - span.start)].reshape(2, width, -1)
-        cells = folds.rows(span).cells
-        with np.errstate(invalid="ignore", over="ignore"):
-            stored[0], stored[1 + p :] = 1, (rows.response[span] - y_origin).T
-            np.subtract(rows.design.array[span].T, rows.origin[:, None], out=stored[1 : 1 + p])
-            if rows.weights is not None:
-                stored *= np.sqrt(rows.weights[span])
-            stored.take(np.concatenate(cells), axis=1, out=ordered, mode="clip")
-            parts = np.split(ordered, np.cumsum([len(cell) for cell in cells[:-1]]), axis=1)[:-1]
-            products += workers.map(lambda part: part @ part.T, parts, ordered.size * width / 16)
-        workers.tick()
-    count = np.bincount(folds.labels, minlength=folds.count)[: folds.count].astype(float)
-    terms, targets = slice(1 + p), slice(1 + p, None)
-    squares = products.diagonal(0, 1, 2)[:, targets]
-    return Scatter(rows.origin, y_origin, count, products[:, terms, terms], products[:, terms, targets], squares)
+    return rows.cell_scatter(workers)[: rows.fold_count] if rows.fold_count else rows.scatters(workers)[0]
 
 
 def cell_roots(rows: Rows, workers: Workers, known: Scatter | None = None) -> Roots:

@@ -35,7 +35,8 @@ class Spread:
         offset, square = first / weight[:, None], second / weight[:, None]
         variance, mean = square - offset**2, offset + origin
         # What is left of a constant column is the rounding of these sums, or of its own last digit.
-        variance[variance <= 1e-13 * square + (2 * EPS * mean) ** 2] = 0
+        with np.errstate(over="ignore"):
+            variance[variance <= 1e-13 * square + (2 * EPS * mean) ** 2] = 0
         return Spread(weight, mean, np.sqrt(variance))
 
     @property

@@ -9,6 +9,7 @@ import numba
 from numba.core import event
 from numba.extending import overload
 
+from shrinkwise.runtime import clock
 from shrinkwise.runtime.progress import at_terminal
 
 # Sums may be reordered, so that they vectorize. Infinities keep their meaning: bounds and incumbents use them.
@@ -58,12 +59,13 @@ class _CompileNotice(event.Listener):
     said = False
 
     def on_start(self, started: Any) -> None:
+        clock.pause()
         if not self.said and started.data["dispatcher"].py_func.__module__.startswith(__package__) and at_terminal():
             self.said = True
             print("shrinkwise: compiling this solver, which takes a few seconds once.", file=sys.stderr)
 
     def on_end(self, ended: Any) -> None:
-        pass
+        clock.resume()
 
 
 event.register("numba:compile", _CompileNotice())

@@ -33,7 +33,8 @@ class Stop(NamedTuple):
     loss: float  # at least the present one
     enough: float  # a gap that is small enough,
     reduction: float  # as is this share of the first gap,
-    settled: float  # or this gain from all the sweeps to come
+    settled: float  # or this gain from all the sweeps to come,
+    settled_gap: float  # unless the gap is above this
     most_sweeps: float
 
 
@@ -219,7 +220,7 @@ def descend(
     `follows` says that slot 0 is a free intercept. `pace` carries from call to call the over-relaxation factor, and
     whether the order is random.
     """
-    loss, enough, reduction, settled, most_sweeps = stop
+    loss, enough, reduction, settled, settled_gap, most_sweeps = stop
     d, first = len(terms), np.int64(follows)
     reals, follow, active = np.zeros((4, d)), np.zeros(2), np.empty(d, np.int64)
     image, scratch = np.zeros(image_length(hessian)), np.empty((3, d))
@@ -256,15 +257,15 @@ def descend(
                 return k
             state.entering[0] = 0
             count = _choose(units, state, strengths[k], g, first, active)
-            if to_come + state.entering[0] < settled:
+            if to_come + state.entering[0] < settled and gap < settled_gap:
                 break
-            to_come = np.inf
+            settled_now, to_come = settled if to_come + state.entering[0] >= settled else settled / 10, np.inf
             # The gap is linear in the steps. The first round stops early, to let the stragglers in.
             moved = _sweep(units, state, strengths[k], pace[0], active, count)
             goal = moved * max(target / gap, 1e-2 if sweeps == 0 else 1e-5) ** 2
             began, early, halfway = sweeps, moved, moved
             sweeps += 1
-            while moved > goal and sweeps < most_sweeps and not to_come < settled:
+            while moved > goal and sweeps < most_sweeps and not to_come < settled_now:
                 if pace[1]:
                     _shuffle(active, count, sweeps)
                 before, moved = moved, _sweep(units, state, strengths[k], pace[0], active, count)

@@ -6,10 +6,11 @@ import numpy as np
 from matplotlib.collections import LineCollection
 
 from shrinkwise.arrays import Floats
+from shrinkwise.errors import counted
 from shrinkwise.plots.along import Along
 from shrinkwise.plots.style import BLUE, LIGHT, ORANGE, label, legend_below, plain, plain_ticks
 from shrinkwise.plots.targets import Target, largest
-from shrinkwise.plots.text import counted, number
+from shrinkwise.plots.text import number
 from shrinkwise.problem.families import FAMILIES
 
 MOST_LINES, LABELLED_LINES = 200, 6

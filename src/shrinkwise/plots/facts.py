@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from shrinkwise.errors import counted
 from shrinkwise.plots.targets import Target
-from shrinkwise.plots.text import counted, number
+from shrinkwise.plots.text import number
 from shrinkwise.problem.families import FAMILIES
 
 KINDS = {

@@ -63,7 +63,7 @@ def draw_curve(axes: Any, target: Target) -> None:
             axes.plot(rows, np.full(len(rows), level), "|", color=color, alpha=0.5, markersize=5)
     if has_rows and not labels:
         y = sample.y[:, target.index]
-        _dots(axes, sample.x, y, _weights_of(sample), "training rows")
+        _dots(axes, sample.x, y, sample.weights, "training rows")
         if reach := np.ptp(y):  # a polynomial can swing far away between the rows
             low, high = axes.get_ylim()
             axes.set_ylim(max(low, y.min() - reach), min(high, y.max() + reach))
@@ -95,7 +95,7 @@ def draw_residuals(axes: Any, target: Target) -> None:
     residuals, name = y - mean, "actual − predicted"
     if model.family == "poisson":
         residuals, name = residuals / np.sqrt(np.maximum(mean, 1e-300)), "(actual − predicted) / √predicted"
-    _dots(axes, mean, residuals, _weights_of(model.sample))
+    _dots(axes, mean, residuals, model.sample.weights)
     axes.axhline(0, color=INK, linewidth=1)
     label(axes, "Residuals", f"predicted {plain(target.name)}", name)
     plain_ticks(axes.xaxis, axes.yaxis, most=5)
@@ -105,7 +105,7 @@ def draw_calibration(axes: Any, target: Target) -> None:
     model, labels = target.owner, target.labels
     top = 0.0
     for output, (y, mean) in enumerate(zip(model.sample.y.T[: len(PALETTE)], model.sample.mean.T, strict=False)):
-        predicted, observed, counts = calibration(y, mean, _weights_of(model.sample))
+        predicted, observed, counts = calibration(y, mean, model.sample.weights)
         color, name = PALETTE[output], plain(labels[output], 20) if labels else None
         axes.plot(predicted, observed, color=color, linewidth=1.3, label=name)
         axes.scatter(
@@ -138,10 +138,6 @@ def _second_class(target: Target) -> str:
 
 def _first_of(labels: list[str] | None) -> str:
     return f" (first {len(PALETTE)} of {len(labels)} classes)" if labels and len(labels) > len(PALETTE) else ""
-
-
-def _weights_of(sample: Any) -> Floats | None:
-    return getattr(sample, "weights", None)
 
 
 def _dots(axes: Any, x: Floats, y: Floats, weights: Floats | None, name: str | None = None) -> None:

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from shrinkwise.errors import counted
 from shrinkwise.plots.facts import facts, headline
 from shrinkwise.plots.targets import Target, targets_of
-from shrinkwise.plots.text import counted, number, shortened
+from shrinkwise.plots.text import number, shortened
 
 MOST_WEIGHTS, MOST_TARGETS, MOST_NOTES, LONGEST_TEXT = 8, 3, 20, 80
 

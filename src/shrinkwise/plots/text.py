@@ -44,7 +44,3 @@ def tick_labels(values: Sequence[float], digits: int = 12, long: float = 1e6) ->
         return format(float(f"{mantissa}e{exponent}") + 0.0, ",.12g" if top >= 1e4 else ".12g")
 
     return [_tidy(label(value)) for value in values]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)

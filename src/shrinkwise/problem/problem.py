@@ -61,7 +61,7 @@ class Problem:
     standardized: Mask  # the terms whose weight Ω sees multiplied by the column's deviation
     bounds: tuple[Floats, Floats] | None = None
     tol: float = 1e-6
-    deadline: float = np.inf  # on the monotonic clock, for a subset search
+    deadline: float = np.inf  # by `runtime.clock`, for a subset search
 
     @property
     def targets(self) -> int:

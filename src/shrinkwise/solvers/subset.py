@@ -1,6 +1,5 @@
 """Best subsets for each lane, within one time limit. Row k of its path is the best subset of at most k terms."""
 
-import time
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +10,7 @@ from shrinkwise.designs.rows import Rows
 from shrinkwise.designs.storage import Sparse
 from shrinkwise.designs.sums import Scatter
 from shrinkwise.problem.problem import Problem
+from shrinkwise.runtime import clock
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.solver import Coefs, Fits, Solved, Solver, Span
 from shrinkwise.solvers.subset_search import best_subsets
@@ -117,10 +117,10 @@ class Subset(Solver):
     def _search_all(self, largest: int, only_largest: bool = False) -> tuple[_Search, list[_Search]]:
         """The folds have half of the time, each a like share of what is left when it starts."""
         count, end = self.problem.source.fold_count, self.problem.deadline
-        half_time = (time.monotonic() + end) / 2
+        half_time = (clock.now() + end) / 2
 
         def fold(at: int) -> _Search:
-            now, turns_left = time.monotonic(), -(-(count - at) // self.workers.threads)
+            now, turns_left = clock.now(), -(-(count - at) // self.workers.threads)
             return self._search(at + 1, largest, now + (half_time - now) / turns_left, only_largest)
 
         if self.problem.source.shape[0] >= self.problem.source.shape[1]:

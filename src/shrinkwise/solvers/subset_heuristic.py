@@ -1,12 +1,11 @@
 """Good subsets of every size, without proof: forward and backward selection with swaps, on a working set."""
 
-import time
-
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.kernels.subset_sweep import SMALLEST_PIVOT, step, sweep_in
+from shrinkwise.runtime import clock
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.subset_columns import Columns
 
@@ -57,7 +56,7 @@ class _Stepwise:
         self.rss = np.full(max_size + 1, columns.target @ columns.target)
 
     def has_time(self) -> bool:
-        return time.monotonic() < self._deadline
+        return clock.now() < self._deadline
 
     def admit(self, newcomers: Indices) -> None:
         crowded = len(self.working) > 3 * len(newcomers)

@@ -1,12 +1,12 @@
 """The best least-squares subset of every size: a heuristic first, then a proof for the sizes within reach."""
 
-import time
 from dataclasses import dataclass
 from math import comb
 
 import numpy as np
 
 from shrinkwise.arrays import Floats, Mask, Matrix
+from shrinkwise.runtime import clock
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.subset_columns import Columns
 from shrinkwise.solvers.subset_heuristic import good_subsets
@@ -67,7 +67,7 @@ def best_subsets(
         Marks the columns that are always in, and not counted.
     max_size : int
     deadline : float
-        The `time.monotonic()` at which to settle for the best subsets found.
+        The `clock.now()` at which to settle for the best subsets found.
     workers : Workers
     only_largest : bool
         Whether only `max_size` needs a proof.
@@ -106,7 +106,7 @@ def best_subsets(
 
 
 def _can_enumerate(terms: int, size: int, deadline: float) -> bool:
-    return comb(terms, size) <= max(QUICK_SUBSETS, SUBSETS_PER_SECOND * min(deadline - time.monotonic(), 1e3))
+    return comb(terms, size) <= max(QUICK_SUBSETS, SUBSETS_PER_SECOND * min(deadline - clock.now(), 1e3))
 
 
 def _prove(tree: Tree, largest: int, only_largest: bool, deadline: float, workers: Workers) -> None:

@@ -4,7 +4,6 @@ The search goes in rounds. A round deals the open nodes to lanes, gives each lan
 their best subsets. Nothing in that depends on the clock or the thread count, so neither does a finished search.
 """
 
-import time
 from functools import partial
 from typing import Any
 
@@ -13,6 +12,7 @@ from scipy.linalg import lapack
 
 from shrinkwise.arrays import Floats, Indices, Mask
 from shrinkwise.kernels.subset_branch import DEPENDENT, NULL_PIVOT, explore
+from shrinkwise.runtime import clock
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.subset_columns import Columns
 
@@ -87,7 +87,7 @@ class Tree:
         tasks, lanes, spent = self._start, 1, 0.0
         # Reopening a node takes about this much work, and must stay a small part of a call.
         reopening = self.terms**2 * (self.terms if self.has_bounds else self._root[0].shape[1] / 8)
-        while len(tasks) and spent < effort and time.monotonic() < deadline:
+        while len(tasks) and spent < effort and clock.now() < deadline:
             budget = min(max(FIRST_SLICE, spent / (2 * MAX_LANES), 8 * reopening), max(LAST_SLICE, reopening))
             lanes = min(lanes, len(tasks))
             run = partial(self._run, smallest, largest, budget, deadline)
@@ -116,7 +116,7 @@ class Tree:
     ) -> tuple[Floats, Floats, Mask, float]:
         levels, terms = largest + 1, self.terms
         best, members = self.best[:levels].copy(), self._members[:levels].copy()
-        if time.monotonic() >= deadline:
+        if clock.now() >= deadline:
             return tasks, best, members, 0.0
         columns, _, inverse, null = self._root[:4]
         space = (

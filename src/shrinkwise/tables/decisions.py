@@ -3,10 +3,10 @@
 import re
 from collections import Counter
 
-from shrinkwise.errors import InputError
+from shrinkwise.errors import InputError, counted
 from shrinkwise.tables.cells import gap_marks, is_plain_number, loose
 from shrinkwise.tables.encoding import NUMBERS, WAYS, Levels, Reading
-from shrinkwise.tables.pieces import counted, listing
+from shrinkwise.tables.pieces import listing
 from shrinkwise.tables.tally import FEW_LEVELS, MOST_LEVELS, NOUNS, Tally
 
 _WITH_UNIT = re.compile(r"[+-]?\d[\d.,]* ?([^\d\s.,]\S*)")

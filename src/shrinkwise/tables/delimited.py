@@ -16,11 +16,11 @@ from typing import Any
 
 import polars as pl
 
-from shrinkwise.errors import InputError
+from shrinkwise.errors import InputError, counted
 from shrinkwise.tables.cells import MARKS, is_plain_number
 from shrinkwise.tables.files import ReadOptions, option
 from shrinkwise.tables.layout import find_decimal, find_header, find_separator, is_blank, split
-from shrinkwise.tables.pieces import Origin, column_names, counted
+from shrinkwise.tables.pieces import Origin, column_names
 from shrinkwise.tables.polars_pieces import PolarsPiece
 
 BLOCK_BYTES = 16 << 20

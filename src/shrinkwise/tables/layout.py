@@ -6,10 +6,9 @@ from collections import Counter
 from itertools import chain, islice
 from math import isnan
 
-from shrinkwise.errors import InputError
+from shrinkwise.errors import InputError, counted
 from shrinkwise.tables.cells import DATE, NUMBER, PERCENT, interpret
 from shrinkwise.tables.files import option
-from shrinkwise.tables.pieces import counted
 
 Rows = list[list[str]]
 

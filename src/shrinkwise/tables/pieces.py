@@ -146,10 +146,6 @@ def listing(items: Sequence[Any], most: int = 8) -> str:
     return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _as_slice(positions: Sequence[int]) -> Any:
     first, count = positions[0], len(positions)
     return slice(first, first + count) if positions == list(range(first, first + count)) else positions

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from shrinkwise.arrays import Floats, Indices, Matrix
-from shrinkwise.errors import ExtrapolationWarning, InputError
+from shrinkwise.errors import ExtrapolationWarning, InputError, counted
 from shrinkwise.tables.cells import MARKS, loose
 from shrinkwise.tables.columns import column_sums, read_values, refuse_infinite, take
 from shrinkwise.tables.encoding import NUMBERS, Encoding, Levels
-from shrinkwise.tables.pieces import Piece, counted, listing
+from shrinkwise.tables.pieces import Piece, listing
 from shrinkwise.tables.roles import read_offset, require_filled
 from shrinkwise.tables.sources import batches, load
 

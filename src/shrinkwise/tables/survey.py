@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from shrinkwise.arrays import Floats, Mask
-from shrinkwise.errors import InputError
+from shrinkwise.errors import InputError, counted
 from shrinkwise.tables.columns import column_sums, refuse_infinite, take
 from shrinkwise.tables.decisions import Decisions
 from shrinkwise.tables.encoding import Encoding
-from shrinkwise.tables.pieces import Piece, counted, listing, require_same_columns, unnamed
+from shrinkwise.tables.pieces import Piece, listing, require_same_columns, unnamed
 from shrinkwise.tables.roles import Roles, as_list, find_roles
 from shrinkwise.tables.sources import load
 from shrinkwise.tables.tally import Tally, cell_at, decimal_way, tally

@@ -23,7 +23,8 @@ MOST_STEPS = 300
 PATH_DECREMENT, FINAL_DECREMENT, SEPARATION_DECREMENT = 1e-3, 1e-20, 1e-10
 # A fold's solution is only scored, so its last step is taken unchecked once that should leave the objective within
 # FOLD_EXCESS·tol of its least. The gap is linear in the step, where that excess is its square: it only guards here.
-FOLD_EXCESS, FOLD_GAP, LEAST_CONTRACTION = 3e-3, 3e4, 2e-4
+FOLD_EXCESS, FOLD_GAP = 3e-3, 3e4
+FRESH_CONTRACTION, STALE_CONTRACTION = 3e-4, 5e-3  # the least that is believed, by the age of the Hessian
 Step = tuple[Floats, float]
 
 
@@ -40,6 +41,8 @@ class Point(NamedTuple):
 
 
 class Stepper(Protocol):
+    is_fresh: bool  # whether the last step had the Hessian of its own point
+
     @property
     def patience(self) -> float:
         """A Hessian is kept while each step is at most this share of the one before."""
@@ -130,12 +133,18 @@ class Newton:
             slow = decrement > self.stepper.patience**2 * last_decrement
             at_rounding = slow and decrement < 1e-18 * null
             # Until it is measured again, the contraction is taken to worsen with each strength.
-            measured = decrement / last_decrement if last_decrement < np.inf else 1.4 * self.contraction
-            self.refresh, self.contraction, last_decrement = slow and not at_rounding, min(measured, 1), decrement
+            is_measured = last_decrement < np.inf
+            contraction = decrement / last_decrement if is_measured else 1.4 * self.contraction
+            self.refresh, self.contraction, last_decrement = slow and not at_rounding, min(contraction, 1), decrement
             if decrement == 0 or (best.gap <= tol and (decrement <= decrement_tol * null or at_rounding)):
                 break
-            left = decrement * max(self.contraction, LEAST_CONTRACTION) / null
-            if self.is_fold and strength and left <= FOLD_EXCESS * tol and best.gap <= FOLD_GAP * tol:
+            left = (
+                decrement
+                * max(self.contraction, FRESH_CONTRACTION if self.stepper.is_fresh else STALE_CONTRACTION)
+                / null
+            )
+            is_trusted = best.gap <= FOLD_GAP * tol or (is_measured and decrement <= FOLD_EXCESS * tol * null)
+            if self.is_fold and strength and left <= FOLD_EXCESS * tol and is_trusted:
                 return best._replace(gap=left)
         assert best is not None
         return best

@@ -67,7 +67,7 @@ class MatrixStepper:
         self._is_cheap = n * (p * tables.outputs) ** 2 < 3e6
         # Where a pass costs more than a new factor, the Hessian is updated at each step.
         self.learns = n * p > max(1e6 if at else 3e5, (p * tables.outputs) ** 3 / 10)
-        self._scale, self._loss = 1.0, null
+        self._scale, self._loss, self.is_fresh = 1.0, null, False
         self._before: tuple[Floats, Floats] | None = None
         self._layout_for: tuple[Layout, Curvature | None] | None = None
 
@@ -78,6 +78,7 @@ class MatrixStepper:
     def step(self, layout: Layout, strength: float, w: Floats, point: Point, refresh: bool, tol: float) -> Step:
         curvature = self._current(layout, strength, w, point, refresh)
         self._scale, self._loss = point.curvature_over(curvature.trace), point.loss
+        self.is_fresh = self.has_own and not self._steps_since_refresh
         if self.learns:
             self._learn(curvature, w, point.g)
         return self._step(layout, strength, w, point.g, tol)
@@ -116,7 +117,7 @@ class MatrixStepper:
             if curvature is not None and not refresh and not (needed & ~curvature.covered).any():
                 return curvature
             # Half as many again, so that columns that enter one by one do not each cost a Hessian.
-            spare = min(np.count_nonzero(needed) * 3 // 2 + 32, len(needed))
+            spare = min(int(np.count_nonzero(needed)) * 3 // 2 + 32, len(needed))
             wanted = held | (pressures >= min(np.sort(pressures)[-spare], strength))
         if refresh and curvature is not None:
             self._failures = self._failures + 1 if self._steps_since_refresh <= 3 else 0

@@ -28,11 +28,12 @@ from shrinkwise.solvers.passes import row_terms
 class ColumnStepper:
     def __init__(self, lane: Lane, problem: Problem, null: float) -> None:
         self._lane, self._problem, self._null = lane, problem, null
-        self.patience, self._curvature = 0.05, 1.0
+        self.patience, self._curvature, self.is_fresh = 0.05, 1.0, False
 
     def step(self, layout: Layout, strength: float, w: Floats, point: Point, refresh: bool, tol: float) -> Step:
         lane = self._lane
-        if refresh or not lane.quadratic.has_factor:
+        self.is_fresh = refresh or not lane.quadratic.has_factor
+        if self.is_fresh:
             mean = point.rows[1]
             lane.curve((self._problem.family.variance(mean) + 1e-16) * lane.row_weights, mean)
             self._curvature = point.curvature

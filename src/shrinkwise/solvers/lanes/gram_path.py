@@ -105,10 +105,12 @@ class GramPath(LaneSolver):
 
         omega, fits = self.problem.omega, solved.fits
         plain = Omega("separable", np.where(np.isinf(omega.weights), np.inf, 1.0))
-        exact = Spectral(replace(self.problem, omega=plain), self.workers).solve(np.zeros(1))
-        dependent = exact.fits.dof[0, 0] < (self.tables.all[0, LOW] < self.tables.all[0, HIGH]).sum()
-        if dependent and exact.fits.e_in[0, 0] > fits.e_in[-1, 0] - 1e-9 * self._nulls[0] / self.weight:
+        spectral = Spectral(replace(self.problem, omega=plain), self.workers)
+        whole = spectral.spectrum.fits(np.zeros(1))
+        dependent = whole.dof[0, 0] < (self.tables.all[0, LOW] < self.tables.all[0, HIGH]).sum()
+        if dependent and whole.e_in[0, 0] > fits.e_in[-1, 0] - 1e-9 * self._nulls[0] / self.weight:
             return solved  # the path's end is as good, and of least Ω
+        exact = spectral.solve(np.zeros(1))
         last = replace(exact.fits, omega=self.omega_of(exact.fits.coefs)[:, None])
         folds = [Coefs.join([ours[:-1], theirs], 0) for ours, theirs in zip(solved.folds, exact.folds, strict=True)]
         return Solved(Fits.join([fits[:-1], last], 0), folds, solved.fold_gap, exact.test_sums)

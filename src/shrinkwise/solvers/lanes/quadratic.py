@@ -15,7 +15,8 @@ from shrinkwise.solvers.lanes.tables import Layout
 LARGEST_FACTOR = 6000  # 144 MB
 MOST_SWEEPS = 20_000
 SWEEPS_AT_ONCE = 150
-ROUGH = 0.05  # times tol: the gain that a rough descent leaves
+ROUGH, ROUGH_GAP = 0.05, 3e3  # times tol: the gain that a rough descent leaves, and the largest gap
+ROUGH_ENTRIES = 25_000  # a shorter sweep costs too little to save, and its gains are too erratic to extrapolate
 
 
 class Goal(NamedTuple):
@@ -128,7 +129,9 @@ class Quadratic:
         offsets = np.append(0, np.cumsum(np.diff(starts) ** 2)) if len(starts) else starts
         units = Groups(starts, offsets, np.empty(offsets[-1])) if len(starts) else Singles(starts)
         follows = bool(layout.outputs == 1 and table[L1, 0] == 0 and table[LOW, 0] < table[HIGH, 0])
-        limits = goal.loss or goal.null, 0.8 * allowed, goal.reduction, ROUGH * allowed * self.is_rough, SWEEPS_AT_ONCE
+        is_rough = self.is_rough and len(w) * _entries_per_slot(hessian) > ROUGH_ENTRIES
+        rough = ROUGH * allowed * is_rough, ROUGH_GAP * allowed
+        limits = goal.loss or goal.null, 0.8 * allowed, goal.reduction, *rough, SWEEPS_AT_ONCE
         stop = Stop(*map(float, limits))
         solved = descend(units, hessian, terms, table, strengths, w, g, follows, stop, self._pace, out, decrements)
         self._sweeps = self._sweeps * (solved == 0) + SWEEPS_AT_ONCE * (solved < len(strengths))
