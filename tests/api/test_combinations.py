@@ -117,9 +117,7 @@ def test_folds_come_within_tol_of_their_optimum(case, monkeypatch):
     monkeypatch.setattr(CrossValidation, "_from_sums", lambda *_: None)
     monkeypatch.setattr(CrossValidation, "_from_rows", keep_and_score)
     lambdas, train = telling_lambda(case) * np.geomspace(8, 0.05, 40), np.arange(len(case.y)) % 5 > 0
-    case = (
-        replace(case, v=np.where(case.v == 0, 1, case.v)) if case.kind != "matrix" else case
-    )  # free terms can separate
+    case = replace(case, v=np.where(case.v == 0, 1, case.v)) if case.kind != "matrix" else case
     case.fit(storage(case), lambdas=lambdas, cv=[(np.flatnonzero(train), np.flatnonzero(~train))])
     case = case.rows(train)
     exact, values = case.path(lambdas=lambdas, tol=1e-9), folds[0].over(np.arange(case.X.shape[1]))

@@ -163,3 +163,8 @@ def test_a_search_cut_short_says_so():
     assert not model.converged
     assert 0 < model.gap < 1
     assert "not proved" in str(model.summary())
+
+
+def test_a_path_that_is_solved_again_from_its_end_is_still_certified():
+    case = Case.draw(11, "gaussian", "groupl1", 40, 600, plain=True)
+    assert case.fit(relax=True, cv=2).path.gaps.max() <= 1e-6

@@ -17,7 +17,7 @@ import numpy as np
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW, NORM, rounding
 from shrinkwise.kernels.cholesky import backward, complete_row, delete_row, forward, row_start
-from shrinkwise.kernels.compiling import kernel, lean
+from shrinkwise.kernels.compiling import inlined, kernel, lean
 from shrinkwise.kernels.hessians import Hessian, entries, image_length, image_of, read
 from shrinkwise.kernels.vectors import ZERO, dot
 
@@ -67,7 +67,7 @@ def _remove(factor: Factor, work: _Scratch, position: int) -> None:
     factor.size[0] = size - 1
 
 
-@lean
+@inlined
 def _match_factor(hessian: Hessian, terms: Indices, table: Floats, factor: Factor, work: _Scratch, w: Floats) -> bool:
     """Make the active set that of the weights off their corners. False if the factor has no room."""
     for slot in range(len(w)):
@@ -108,7 +108,7 @@ def _corner(table: Floats, strength: float, slot: int, side: float, step: float)
     return 0.0 if step * side < 0 and end * side < 0 and strength * table[L1, slot] > 0 else end
 
 
-@lean
+@inlined
 def _newton(table: Floats, strength: float, factor: Factor, work: _Scratch, w: Floats) -> None:
     """Step to the optimum of the active set, which sheds each weight that reaches a corner on the way."""
     while True:
@@ -135,9 +135,9 @@ def _newton(table: Floats, strength: float, factor: Factor, work: _Scratch, w: F
                 _remove(factor, work, position)
 
 
-@lean
+@inlined
 def _sync_gradient(hessian: Hessian, terms: Indices, work: _Scratch, w: Floats, g: Floats) -> None:
-    count = 0
+    count = ZERO
     for slot in range(len(w)):
         change = w[slot] - work.synced[slot]
         work.chosen[count], work.values[count], work.synced[slot] = terms[slot], change, w[slot]
@@ -148,7 +148,7 @@ def _sync_gradient(hessian: Hessian, terms: Indices, work: _Scratch, w: Floats, 
         g[slot] -= work.values[slot]
 
 
-@lean
+@inlined
 def _violators(table: Floats, strength: float, work: _Scratch, w: Floats, g: Floats, noise: float) -> int:
     """List the resting weights that want to move in `chosen`, with their signed push per unit of norm in `step`."""
     count = 0
@@ -167,7 +167,7 @@ def _violators(table: Floats, strength: float, work: _Scratch, w: Floats, g: Flo
     return count
 
 
-@lean
+@inlined
 def _admit(
     hessian: Hessian, terms: Indices, table: Floats, factor: Factor, work: _Scratch, w: Floats, count: int
 ) -> None:
@@ -187,7 +187,7 @@ def _admit(
             work.is_active[slot] = 0
 
 
-@lean
+@inlined
 def _minimize(
     hessian: Hessian,
     terms: Indices,

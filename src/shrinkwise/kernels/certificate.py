@@ -14,7 +14,7 @@ import math
 import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
-from shrinkwise.kernels.compiling import kernel, lean
+from shrinkwise.kernels.compiling import inlined, kernel, lean
 
 # The penalty is l1·|w| + ½·l2·w² within [low, high]; NORM is about √Hⱼⱼ. For groups it is Σ ‖l1∘w‖ over each.
 L1, L2, LOW, HIGH, NORM = range(5)
@@ -43,7 +43,7 @@ def penalty_value(table: Floats, starts: Indices, w: Floats) -> float:
     return value
 
 
-@lean
+@inlined
 def _separable_gap(table: Floats, strength: float, w: Floats, g: Floats, noise: float) -> tuple[float, float]:
     scale = 1.0
     for slot in range(len(w)):
@@ -63,7 +63,7 @@ def _separable_gap(table: Floats, strength: float, w: Floats, g: Floats, noise: 
     return scale, gap
 
 
-@lean
+@inlined
 def _group_gap(
     table: Floats, starts: Indices, strength: float, w: Floats, g: Floats, noise: float
 ) -> tuple[float, float]:

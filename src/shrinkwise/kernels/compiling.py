@@ -40,6 +40,11 @@ def lean(function: Callable[..., Any]) -> Any:
     return _njit(**LEAN)(function)
 
 
+def inlined(function: Callable[..., Any]) -> Any:
+    """A `lean` function with one caller. Numba optimizes all of a function's callees anew, so depth costs seconds."""
+    return _njit(inline="always", **LEAN)(function)
+
+
 def by_type(*, allocates: bool = False, **versions: Callable[..., Any]) -> Any:
     """A `lean` function with a version for each named tuple class that its first argument may have."""
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW, NORM, gap_of
-from shrinkwise.kernels.compiling import by_type, helper, kernel, lean
+from shrinkwise.kernels.compiling import by_type, helper, inlined, kernel, lean
 from shrinkwise.kernels.hessians import Hessian, diagonal, entries, image_length, move, read, read_one
 
 # Young's formula overshoots on columns in no particular order: past this factor the sweeps were measured to slow down.
@@ -52,7 +52,7 @@ class _State(NamedTuple):
     entering: Floats  # (1,): about what the chosen units that are still at zero stand to gain
 
 
-@lean
+@inlined
 def _gradient(state: _State, slot: int) -> float:
     return (
         state.g_start[slot]
@@ -191,7 +191,7 @@ _choose = by_type(allocates=True, Singles=_choose_singles, Groups=_choose_groups
 _sweep = by_type(Singles=_sweep_singles, Groups=_sweep_groups)
 
 
-@lean
+@inlined
 def _extrapolate(state: _State, first: int, before: Floats, ratio: float) -> None:
     """Start from the line through the last two solutions, but take no weight across zero."""
     for slot in range(first, len(before)):
@@ -279,7 +279,7 @@ def descend(
     return len(strengths)
 
 
-@lean
+@inlined
 def _shuffle(active: Indices, count: int, seed: int) -> None:
     """On columns that share a few factors, a fixed order can be slower than a random one by the square of the count."""
     state = np.uint64(seed)
@@ -289,7 +289,7 @@ def _shuffle(active: Indices, count: int, seed: int) -> None:
         active[i], active[other] = active[other], active[i]
 
 
-@lean
+@inlined
 def _better_relaxation(relax: float, rate: float) -> float:
     """Young's formula for the best factor, from the rate at which steps shrank under this one."""
     if not relax - 1 < rate < 1:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
-from shrinkwise.kernels.compiling import by_type, kernel, lean
+from shrinkwise.kernels.compiling import by_type, inlined, kernel, lean
 from shrinkwise.kernels.vectors import ZERO, add_multiples, dot, dots
 
 
@@ -46,7 +46,7 @@ def _columns_length(hessian: Hessian) -> int:
 image_length = by_type(Gram=_gram_length, DenseColumns=_columns_length, SparseColumns=_columns_length)
 
 
-@lean
+@inlined
 def _add_rows(matrix: Floats, outputs: int, terms: Indices, factors: Floats, count: int, image: Floats) -> None:
     length, i = matrix.shape[1], 0
     while outputs == 1 and i + 4 <= count:
@@ -227,14 +227,14 @@ move = by_type(Gram=_gram_move, DenseColumns=_dense_move, SparseColumns=_sparse_
 
 @kernel
 def predictors(hessian: Hessian, terms: Indices, weights: Floats, out: Floats) -> None:
-    """out[k] += Z·weights[k], for weights (k, terms) and out (k, outputs, rows)."""
+    """out[k] += Z·weights[k], for weights (k, terms) and out (k, outputs·rows)."""
     used, factors = np.empty(len(terms), np.int64), np.empty(len(terms))
     for k in range(len(weights)):
-        count = 0
+        count = ZERO
         for i in range(len(terms)):
             used[count], factors[count] = terms[i], weights[k, i]
             count += weights[k, i] != 0
-        add_columns(hessian, used, factors, count, out[k].reshape(-1))
+        add_columns(hessian, used, factors, count, out[k])
 
 
 @kernel

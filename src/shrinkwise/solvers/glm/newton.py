@@ -138,11 +138,8 @@ class Newton:
             self.refresh, self.contraction, last_decrement = slow and not at_rounding, min(contraction, 1), decrement
             if decrement == 0 or (best.gap <= tol and (decrement <= decrement_tol * null or at_rounding)):
                 break
-            left = (
-                decrement
-                * max(self.contraction, FRESH_CONTRACTION if self.stepper.is_fresh else STALE_CONTRACTION)
-                / null
-            )
+            believed = max(self.contraction, FRESH_CONTRACTION if self.stepper.is_fresh else STALE_CONTRACTION)
+            left = believed * decrement / null
             is_trusted = best.gap <= FOLD_GAP * tol or (is_measured and decrement <= FOLD_EXCESS * tol * null)
             if self.is_fold and strength and left <= FOLD_EXCESS * tol and is_trusted:
                 return best._replace(gap=left)

@@ -15,6 +15,7 @@ from shrinkwise.solvers.lanes.tables import Layout
 LARGEST_FACTOR = 6000  # 144 MB
 MOST_SWEEPS = 20_000
 SWEEPS_AT_ONCE = 150
+PATIENT_SWEEPS = 600  # before descent gives way to the active set, which may have to be compiled first
 ROUGH, ROUGH_GAP = 0.05, 3e3  # times tol: the gain that a rough descent leaves, and the largest gap
 ROUGH_ENTRIES = 25_000  # a shorter sweep costs too little to save, and its gains are too erratic to extrapolate
 
@@ -141,7 +142,7 @@ class Quadratic:
         # A factor pays once the sweeps at one strength have cost as much as it would.
         active = int(np.count_nonzero(w))
         if self._sweeps > active * max(active / (100 * _entries_per_slot(hessian)), 0.5):
-            self._descent_is_slow = True
+            self._descent_is_slow |= self._sweeps >= PATIENT_SWEEPS
             if len(starts):
                 from shrinkwise.solvers.lanes.group_newton import polish_groups
 

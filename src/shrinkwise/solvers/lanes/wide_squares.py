@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from shrinkwise.arrays import Floats
-from shrinkwise.kernels.certificate import squared_error_gaps
+from shrinkwise.kernels.certificate import L1, L2, squared_error_gaps
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.lanes.quadratic import Goal
@@ -29,8 +29,10 @@ class WideSquares(WorkingSet):
     def _attempt(self, lane: Lane, strengths: Floats) -> Attempt:
         null, misfit = self._nulls[lane.at], self._y - lane.predictors(lane.w[None])
         residual = misfit * lane.row_weights
-        # The loss may rise again when the batch starts above the last λ, and it is never above the null loss.
-        goal, g = Goal(null, self.tol, min(float(np.vdot(misfit, residual)), null)), lane.gradient(residual)
+        # No solution of the batch has a loss above the present objective at its first strength, or above the null loss.
+        table, sizes = lane.layout.table, np.abs(lane.w)
+        objective = np.vdot(misfit, residual) / 2 + strengths[0] * sizes.dot(table[L1] + table[L2] * sizes)
+        goal, g = Goal(null, self.tol, min(float(objective), null)), lane.gradient(residual)
         weights, decrements = lane.quadratic.minimize(lane.hessian, lane.terms, lane.layout, strengths, lane.w, g, goal)
         misfits = self._y - lane.predictors(weights)
         residuals = misfits * lane.row_weights
