@@ -33,6 +33,11 @@ def typical_row(array: Floats) -> Floats:
     return sample[len(sample) // 2]
 
 
+def left_product(few: Floats, matrix: Floats) -> Floats:
+    """few·matrix. `@` keeps the GIL for a result of up to 500 entries; `dot` frees it, but copies a strided matrix."""
+    return np.dot(few, matrix) if matrix.flags.forc else few @ matrix
+
+
 @dataclass(frozen=True)
 class Dense:
     """The matrix `array − origin`, of any real type and memory order. The difference is never stored whole."""
@@ -114,21 +119,21 @@ class Dense:
     def correlate(self, residuals: Floats) -> Floats:
         """residuals (k, n) → residuals·Z (k, p)."""
         if self._blas_ready:
-            product = residuals @ self.array
+            product = left_product(residuals, self.array)
             if self.origin is not None:
                 product -= residuals.sum(axis=1)[:, None] * self.origin
             return product
         product = np.zeros((len(residuals), self.shape[1]))
         for rows, columns, block in self._pieces():
-            product[:, columns] += residuals[:, rows] @ block
+            product[:, columns] += left_product(residuals[:, rows], block)
         return product
 
     def power_sums(self, weights: Floats) -> tuple[Floats, Floats]:
         """weights (k, n) → Σ weight·z and Σ weight·z², each (k, p)."""
         first, second = np.zeros((2, len(weights), self.shape[1]))
         for rows, columns, block in self._pieces():
-            first[:, columns] += weights[:, rows] @ block
-            second[:, columns] += weights[:, rows] @ np.square(block, out=block)
+            first[:, columns] += left_product(weights[:, rows], block)
+            second[:, columns] += left_product(weights[:, rows], np.square(block, out=block))
         return first, second
 
     def products(self, rows: Selection, root_weights: Floats | None, sides: Floats) -> tuple[Floats, Floats]:
@@ -136,7 +141,7 @@ class Dense:
         block = self.block(rows)
         if root_weights is not None:
             block *= root_weights[:, None]
-        return block.T @ block, sides @ block
+        return np.dot(block.T, block), left_product(sides, block)
 
     def row_products(self, scales: Floats) -> Floats:
         """BBᵀ for B = Z·diag(scales)."""
