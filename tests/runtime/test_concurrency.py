@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from numpy.testing import assert_allclose
 from oracle import Case
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import shrinkwise as sw
 
@@ -24,13 +24,13 @@ def curve(shape, threads=2):
 
 
 def test_threads_and_concurrent_calls_change_nothing():
-    before = threadpool_info()
     alone = [curve(shape, threads=1) for shape in SHAPES]
-    with ThreadPoolExecutor(5) as pool:
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(5) as pool:
+        before = threadpool_info()
         together = list(pool.map(curve, SHAPES, [3] * 5))
+        assert threadpool_info()[: len(before)] == before
     for first, second in zip(alone, together, strict=True):
         assert_allclose(first, second, rtol=1e-8)
-    assert threadpool_info()[: len(before)] == before
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
