@@ -5,6 +5,7 @@ import pytest
 from known import base
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.linear_model import LogisticRegression
 
 import shrinkwise as sw
 
@@ -187,3 +188,56 @@ def test_not_finite(store, value, shape, model):
     X[5, 2] = value
     with pytest.raises(sw.InputError, match="row 5, column 2"):
         sw.fit(store(X), np.arange(len(X)) % 2, **model)
+
+
+@pytest.mark.parametrize(("seed", "degree"), [(2, 20), (5, 20), (9, 30), (9, 60)])
+def test_counts_under_a_polynomial_that_can_run_away(seed, degree):
+    x = np.linspace(-1, 1, 50)
+    truth = np.exp(2 * np.sin(3 * x))
+    counts = np.random.default_rng(seed).poisson(truth)
+    model = sw.fit(x, counts, family="poisson", basis=sw.Legendre(degree), penalty="l1")
+    assert (model.validation.mean > 0).all()
+    assert np.abs(model.predict(x) - truth).mean() < 1
+
+
+def test_a_fold_with_no_optimum_at_zero_raises_no_warning():
+    rng = np.random.default_rng(3)
+    x = rng.uniform(-1, 1, 20)
+    assert sw.fit(x, rng.poisson(np.exp(2 * np.sin(3 * x))), family="poisson", basis=sw.Spline(8)).lam > 0
+
+
+@pytest.mark.parametrize("intercept", [False, "penalized"])
+def test_approximate_leave_one_out_where_no_weight_is_active(intercept):
+    X, y, _ = base(0, 40, 3)
+    curve = sw.fit(X, y, penalty="l1", cv="alo", intercept=intercept, lambdas=[1e6, 1]).validation
+    assert curve.mean[0] == pytest.approx(np.mean(y**2))
+
+
+@pytest.mark.parametrize("cv", ["gcv", "aic"])
+@pytest.mark.parametrize("penalty", ["l1", "l2"])
+def test_criteria_do_not_choose_the_separating_classifier(cv, penalty):
+    X, _, rng = base(0, 2060, 30)
+    y = 2 * X[:, 0] + rng.standard_normal(2060) > 0
+    links = sw.fit(X[:60], y[:60], penalty=penalty, cv=cv).predict_link(X[60:])
+    assert np.logaddexp(0, np.where(y[60:], -links, links)).mean() < np.log(2)
+
+
+def test_weight_decay_on_more_weights_than_a_hessian_can_hold():
+    X, _, rng = base(0, 300, 110)
+    y = (X[:, :50] + rng.gumbel(size=(300, 50))).argmax(axis=1)
+    ours = sw.fit(X, y, family="multinomial", lam=5, standardize=False)
+    assert_allclose(ours.coef, LogisticRegression(C=0.1, tol=1e-10, max_iter=5000).fit(X, y).coef_, atol=1e-5)
+
+
+def test_a_group_or_a_penalty_matrix_that_is_too_large_is_refused():
+    X, y, _ = base(0, 10, 6000)
+    with pytest.raises(sw.InputError, match="A group has 6,000 weights"):
+        sw.fit(X, y, penalty=sw.GroupL1(groups=np.zeros(6000, int)))
+    with pytest.raises(sw.InputError, match="limit is 10,000"):
+        sw.fit(X, y, basis=sw.Legendre(2), penalty=sw.Smoothness())
+
+
+def test_bounds_that_force_an_overflow_are_refused():
+    X, _, rng = base(0, 30, 3)
+    with pytest.raises(sw.InputError, match="bounds or the offset"):
+        sw.fit(1e5 * X, rng.poisson(2, 30), family="poisson", bounds=(0.1, 2))

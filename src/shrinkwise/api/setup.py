@@ -19,6 +19,7 @@ from shrinkwise.solvers.choice import has_exact_leave_one_out
 
 __all__ = ["RANKS_ROWS", "USUAL_FOLDS", "build_plan", "build_problem", "check_penalty"]
 
+LARGEST_GROUP, MOST_STREAMED_WEIGHTS = 5000, 10_000  # each is the side of a dense matrix
 RANKS_ROWS = "metric='auc' ranks all rows, so it needs them in memory. Use metric='error' or the default."
 
 
@@ -61,12 +62,24 @@ def build_problem(training: Training, options: Options) -> Problem:
         training.source, family, omega, options.intercept in (True,), standardized, bounds, float(options.tol), deadline
     )
     check_penalty(options.penalty, family.name, omega.matrix is not None and not isinstance(training.source, Rows))
+    _check_sizes(problem)
     if problem.targets > 1 and (omega.kind == "count" or options.relax):
         raise InputError(
             f"{'relax' if options.relax else 'L0'} takes one target at a time, but y has {problem.targets}. "
             "Fit each on its own."
         )
     return problem
+
+
+def _check_sizes(problem: Problem) -> None:
+    omega, source = problem.omega, problem.source
+    classes = source.outputs if problem.family.is_coupled else 1
+    if omega.groups is not None and (size := classes * int(np.bincount(omega.groups).max(initial=0))) > LARGEST_GROUP:
+        raise InputError(f"A group has {size:,} weights, and the limit is {LARGEST_GROUP:,}. Split it, or use 'l2'.")
+    if classes > 1 and not isinstance(source, Rows) and (size := classes * source.shape[1]) > MOST_STREAMED_WEIGHTS:
+        raise NeedsRowsError(
+            f"{size:,} weights (terms × classes) need the rows in memory: the limit is {MOST_STREAMED_WEIGHTS:,}."
+        )
 
 
 def build_plan(training: Training, problem: Problem, options: Options) -> tuple[Problem, Plan]:

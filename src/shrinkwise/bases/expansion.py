@@ -15,7 +15,7 @@ from shrinkwise.bases.blocks import Block, Passed, axes_of
 from shrinkwise.bases.evaluation import dense_columns, evaluate
 from shrinkwise.bases.functions import Function, learn_function
 from shrinkwise.bases.learning import Sample, learn_blocks
-from shrinkwise.bases.limits import check_bytes
+from shrinkwise.bases.limits import MAX_MATRIX_TERMS, check_terms
 from shrinkwise.bases.polynomials import Polynomials
 from shrinkwise.bases.ranges import Ranges
 from shrinkwise.bases.specs import Legendre, Monomial
@@ -144,7 +144,7 @@ class Expansion(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return np.array([flag(block) for block in self.blocks], dtype=bool).repeat([b.width for b in self.blocks])
 
     def _block_diagonal(self, part: Callable[[Block], Floats]) -> Floats:
-        check_bytes(len(self.terms), len(self.terms))
+        check_terms(len(self.terms), MAX_MATRIX_TERMS)
         matrix, start = np.zeros((len(self.terms), len(self.terms))), 0
         for block in self.blocks:
             stop = start + block.width

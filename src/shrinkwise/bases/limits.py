@@ -8,6 +8,7 @@ MAX_DEGREE = 1_000
 MAX_KNOTS = 500
 MAX_TERMS = 200_000
 MAX_JOINT_TERMS = 2_000  # Orthonormal with interactions: rows × terms² work, and terms² numbers to store
+MAX_MATRIX_TERMS = 10_000  # under a penalty matrix, which is dense and is factored
 MAX_BYTES = 8 * 2**30
 
 

@@ -114,8 +114,9 @@ def _diagonalize(units: Groups, state: _State, group: int) -> None:
             centred = block[i, j] - state.coupling[start + i] * state.coupling[start + j] * state.follow[0]
             block[i, j] = centred * _metric(state.table, start + i) * _metric(state.table, start + j)
     values, vectors = np.linalg.eigh(block)
+    usual = (state.table[NORM, start] * _metric(state.table, start)) ** 2  # the null model's, which cannot vanish
     for i in range(size):
-        state.curvature[start + i] = max(values[i], 1e-13 * values[size - 1], 1e-300)
+        state.curvature[start + i] = max(values[i], 1e-13 * values[size - 1], 1e-13 * usual, 1e-300)
         for j in range(size):
             units.vectors[units.offsets[group] + i * size + j] = vectors[j, i]
 
@@ -251,7 +252,7 @@ def descend(
             # One coordinate's decrement understates that of correlated ones, hence the factor.
             gap = gap_of(table, units.starts, strengths[k], w, g, loss, loss, math.sqrt(loss)) + 1e6 * decrements[k]
             target = max(enough, reduction * gap) if target < 0 else target
-            if gap <= target:
+            if not gap > target:  # also where it has overflowed
                 break
             if sweeps >= most_sweeps:
                 return k

@@ -66,15 +66,9 @@ def _solver_class(problem: Problem) -> type[Solver]:
         from shrinkwise.solvers.glm.rotated import Rotated
 
         return Rotated
-    if (
-        not in_memory
-        or p <= 60
-        or (
-            p < n
-            and (not sparse or p * source.outputs <= 1000)
-            and (p * source.outputs <= LARGEST_HESSIAN or not smooth)
-        )
-    ):
+    weights = p * source.outputs
+    fits_a_hessian = weights <= LARGEST_HESSIAN or source.outputs == 1  # a sparse Ω needs it only for the active terms
+    if not in_memory or ((p <= 60 or (p < n and (not sparse or weights <= 1000))) and (smooth or fits_a_hessian)):
         from shrinkwise.solvers.glm.tall import TallNewton
 
         return TallNewton

@@ -44,7 +44,7 @@ def gradients(problem: Problem, weights: Floats, lanes: Indices, workers: Worker
 
     def sums(rows: Rows) -> tuple[Floats, Floats]:
         design = design_for(problem, rows)
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             totals, residuals, _ = row_terms(
                 problem.family, rows.y_by_output, predictor(design, weights, rows.offset), rows.lane_weights[lanes]
             )
@@ -80,6 +80,22 @@ def hessian(problem: Problem, weights: Floats, columns: Indices, lane: int, work
         return blocks.reshape(width * outputs, -1)
 
     return problem.source.reduce(sums, workers, width * outputs**2)
+
+
+def hessian_product(problem: Problem, weights: Floats, direction: Floats, lane: int, workers: Workers) -> Floats:
+    """The loss's Hessian at `weights` times a `direction` of the same shape, without the Hessian."""
+    family = problem.family
+
+    def sums(rows: Rows) -> Floats:
+        design = design_for(problem, rows)
+        eta, change = predictor(design, np.array([weights, direction]), None)
+        mean = family.mean(eta if rows.offset is None else eta + rows.offset.T)
+        if family.is_coupled:
+            change -= (change * mean).sum(axis=0)
+        change *= family.variance(mean) * rows.lane_weights[lane]
+        return np.column_stack([change.sum(axis=1), design.correlate(change)])
+
+    return problem.source.reduce(sums, workers, 6 * len(weights))
 
 
 def _weighted_gram(design: Design, row_weights: Floats) -> Floats:

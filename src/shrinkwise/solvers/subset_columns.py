@@ -112,6 +112,8 @@ class Columns:
 
 def _triangle(block: Floats) -> Floats:
     """R of a QR factorization, on and above the diagonal."""
+    if not block.size:
+        return block[: block.shape[1]]
     return lapack.dgeqrf(block, lwork=32 * block.shape[1], overwrite_a=True)[0][: block.shape[1]]
 
 

@@ -23,8 +23,9 @@ class Poisson(Family):
         return self.loss_and_mean(y, eta)[0]
 
     def loss_and_mean(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-        mean = self.mean(eta)
-        loss = np.log(np.where(y > 0, y, 1)) - 1 - eta
+        capped = np.minimum(eta, LARGEST_ETA)
+        mean = np.exp(capped)
+        loss = np.log(np.where(y > 0, y, 1)) - 1 - capped
         loss *= y
         loss += mean
         return loss, mean

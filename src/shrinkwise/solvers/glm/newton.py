@@ -11,7 +11,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from shrinkwise.arrays import Floats
-from shrinkwise.kernels.certificate import certify
+from shrinkwise.errors import InputError
+from shrinkwise.kernels.certificate import NORM, certify
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.glm.history import History
 from shrinkwise.solvers.lanes.lane_solver import POLISHED_GAP
@@ -19,12 +20,19 @@ from shrinkwise.solvers.lanes.quadratic import Goal
 from shrinkwise.solvers.lanes.tables import Layout
 
 MOST_STEPS = 300
+MOST_FOLD_STEPS = 60  # at λ = 0, where a fold may have no finite optimum although the whole has one
 # Decrements, over the null loss: along a path (times tol), for the model that is returned, and to tell separation.
 PATH_DECREMENT, FINAL_DECREMENT, SEPARATION_DECREMENT = 1e-3, 1e-20, 1e-10
 # A fold's solution is only scored, so its last step is taken unchecked once that should leave the objective within
 # FOLD_EXCESS·tol of its least. The gap is linear in the step, where that excess is its square: it only guards here.
 FOLD_EXCESS, FOLD_GAP = 3e-3, 3e4
 FRESH_CONTRACTION, STALE_CONTRACTION = 3e-4, 5e-3  # the least that is believed, by the age of the Hessian
+LONGEST_STEP = 10.0
+HOPELESS = 1e60  # times the null loss
+OUT_OF_RANGE = (
+    "The bounds or the offset force predictions so far from the targets that the error overflows. "
+    "Bounds are in the input's units, and an offset is on the scale of the link."
+)
 Step = tuple[Floats, float]
 
 
@@ -37,7 +45,7 @@ class Point(NamedTuple):
 
     def curvature_over(self, older: float) -> float:
         """The Hessian here is about this multiple of one with that trace. Dividing by it spares a new factor."""
-        return (self.curvature + 1e-300) / (older + 1e-300)
+        return min(max((self.curvature + 1e-300) / (older + 1e-300), 1e-3), 1e3)
 
 
 class Stepper(Protocol):
@@ -61,6 +69,11 @@ class Solution(NamedTuple):
     gap: float  # over the null loss
     stepped: Floats  # after one more Newton step, where nothing was evaluated
     objective: float
+    is_rough: bool = False  # a fold's, where `gap` estimates the excess at `stepped`
+
+    @property
+    def answer(self) -> Floats:
+        return self.stepped if self.is_rough else self.w
 
 
 @dataclass
@@ -75,17 +88,15 @@ class Newton:
     refresh: bool = True
     contraction: float = 1.0  # the share of its decrement that a step is expected to leave
 
-    def answer(self, solution: Solution) -> Floats:
-        return solution.stepped if self.is_fold else solution.w
-
     def path(
         self, layout: Layout, strengths: Floats, w: Floats, tol: float, decrement_tol: float, exact: bool = False
     ) -> Generator[Floats, Point, list[Solution]]:
         """`exact` takes a new Hessian at each step, as a decrement needs where it is the only certificate."""
         solutions: list[Solution] = []
-        loss, penalty = np.inf, 0.0
+        loss, penalty = self.null, 0.0
         for strength in strengths.tolist():
-            guess, ceiling = self._guess(layout, strength, tol), loss + strength * penalty
+            guess = self._guess(layout, strength, tol)
+            ceiling = np.inf if guess is None else loss + strength * penalty
             solution = yield from self._solve(layout, strength, w, guess, ceiling, tol, decrement_tol, exact)
             solutions.append(solution)
             w, loss = solution.w, solution.point.loss
@@ -112,39 +123,60 @@ class Newton:
         decrement_tol: float,
         exact: bool,
     ) -> Generator[Floats, Point, Solution]:
-        """`base` is the best point so far, and `ceiling` its objective."""
+        """`base` is the best point so far. No point is taken whose objective is above `ceiling`."""
         w, last_decrement, best, null = base if guess is None else guess, np.inf, None, self.null
         step_tol = min(tol, max(decrement_tol / PATH_DECREMENT, POLISHED_GAP)) if strength else FINAL_DECREMENT
-        for _ in range(MOST_STEPS):
+        for _ in range(MOST_FOLD_STEPS if self.is_fold and not strength else MOST_STEPS):
             point = yield w
             objective, gap = certify(
                 layout.table, layout.starts, strength, w, point.g, point.loss, point.pearson, null**0.5
             )
-            if not objective <= ceiling + 1e-12 * null:
+            if w is base and not objective < HOPELESS * (null + 1):
+                raise InputError(OUT_OF_RANGE)
+            # The loss of large counts is a small difference of terms as large as the curvature.
+            if not objective <= ceiling + 1e-12 * null + 1e-14 * point.curvature:
                 if best is None:
                     w, ceiling = base, np.inf
                 else:
-                    w = base + (w - base) * (0.5 if objective < 2 * ceiling else 0.1)
+                    w = _shortened(layout, base, w, 0.5 if objective < 2 * ceiling else 0.1)
                 self.refresh, self.contraction, last_decrement = True, 1.0, np.inf
                 continue
             base, ceiling = w, objective
             w, decrement = self.stepper.step(layout, strength, base, point, self.refresh or exact, step_tol)
+            if not decrement < HOPELESS * (null + 1):  # the curvature has vanished in some direction
+                w, decrement = _downhill(layout, base, point), objective
             best = Solution(base, point, (gap + decrement) / null, w, objective)
-            slow = decrement > self.stepper.patience**2 * last_decrement
-            at_rounding = slow and decrement < 1e-18 * null
+            slow, is_measured = decrement > self.stepper.patience**2 * last_decrement, 0 < last_decrement < np.inf
+            at_rounding = slow and decrement < 1e-18 * null + 1e-28 * point.curvature
             # Until it is measured again, the contraction is taken to worsen with each strength.
-            is_measured = last_decrement < np.inf
             contraction = decrement / last_decrement if is_measured else 1.4 * self.contraction
             self.refresh, self.contraction, last_decrement = slow and not at_rounding, min(contraction, 1), decrement
-            if decrement == 0 or (best.gap <= tol and (decrement <= decrement_tol * null or at_rounding)):
+            if best.gap <= tol and (decrement <= decrement_tol * null or at_rounding):
                 break
-            believed = max(self.contraction, FRESH_CONTRACTION if self.stepper.is_fresh else STALE_CONTRACTION)
-            left = believed * decrement / null
-            is_trusted = best.gap <= FOLD_GAP * tol or (is_measured and decrement <= FOLD_EXCESS * tol * null)
-            if self.is_fold and strength and left <= FOLD_EXCESS * tol and is_trusted:
-                return best._replace(gap=left)
+            if decrement < 1e-18 * null:  # the step's own gap, which knows no χ², was too lenient
+                if step_tol < 1e-15:
+                    break
+                step_tol /= 100
+            if self.is_fold and strength and (rough := self._rough(best, decrement / null, is_measured, tol)):
+                return rough
         assert best is not None
         return best
+
+    def _rough(self, best: Solution, decrement: float, is_measured: bool, tol: float) -> Solution | None:
+        left = decrement * max(self.contraction, FRESH_CONTRACTION if self.stepper.is_fresh else STALE_CONTRACTION)
+        is_trusted = best.gap <= FOLD_GAP * tol or (is_measured and decrement <= FOLD_EXCESS * tol)
+        return best._replace(gap=left, is_rough=True) if is_trusted and left <= FOLD_EXCESS * tol else None
+
+
+def _shortened(layout: Layout, base: Floats, w: Floats, share: float) -> Floats:
+    """At most this share of the step, and so little that no term moves the predictor by much more than LONGEST_STEP."""
+    length = float(np.abs((w - base) * layout.table[NORM]).max() / layout.table[NORM, 0])
+    return base + (w - base) * min(share, LONGEST_STEP / (length + 1e-300))
+
+
+def _downhill(layout: Layout, w: Floats, point: Point) -> Floats:
+    """A gradient step, as the null model's curvature would scale it."""
+    return layout.clipped(w + point.g / layout.table[NORM] / layout.table[NORM] / len(w))
 
 
 Run = Generator[Floats, Point, list[Solution]]
@@ -161,7 +193,8 @@ def run_in_step(
 
     def advance(task: tuple[int, Point]) -> Floats | None:
         try:
-            return runs[task[0]].send(task[1])
+            with np.errstate(all="ignore"):  # a step that overflows is turned down
+                return runs[task[0]].send(task[1])
         except StopIteration as stop:
             results[task[0]] = stop.value
             return None

@@ -44,6 +44,13 @@ def reason(problem: Problem) -> str:
     return f"{cause}, so no finite optimum exists"
 
 
+def doubt(problem: Problem) -> str:
+    """Where no Hessian is formed that could tell."""
+    n, p = problem.source.shape
+    verdict = "no finite optimum exists, or no unique one" if p >= n else "a finite optimum cannot be proved"
+    return f"with {p:,} terms and {n:,} rows {verdict}"
+
+
 def refuse_free_terms(problem: Problem) -> InputError:
     return InputError(
         f"With only the unpenalized terms {reason(problem)} at any λ. Give those terms a positive penalty weight."

@@ -1,5 +1,6 @@
 """Classes and counts where each pass may read every column: all lanes move in step, and share their Hessians."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +9,7 @@ from shrinkwise.arrays import Floats, Indices, Mask
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers import passes
+from shrinkwise.solvers.choice import LARGEST_HESSIAN
 from shrinkwise.solvers.glm import separation
 from shrinkwise.solvers.glm.newton import (
     FINAL_DECREMENT,
@@ -22,7 +24,7 @@ from shrinkwise.solvers.glm.newton import (
 from shrinkwise.solvers.glm.null_model import NullModel
 from shrinkwise.solvers.glm.steppers import Curvatures, MatrixStepper
 from shrinkwise.solvers.lanes.lane_solver import LanePath, LaneSolver
-from shrinkwise.solvers.lanes.tables import Layout, Tables
+from shrinkwise.solvers.lanes.tables import NO_GROUPS, Layout, Tables
 
 
 class TallNewton(LaneSolver):
@@ -34,6 +36,8 @@ class TallNewton(LaneSolver):
         spread = problem.source.spread(workers)
         self.null = null = NullModel.of(problem, workers)
         self.tables, self.weights = Tables(problem, spread, np.ones(1), null.variance), spread.weight
+        is_smooth = problem.omega.is_smooth and problem.bounds is None
+        self._is_matrix_free = is_smooth and problem.source.shape[1] * self.tables.outputs > LARGEST_HESSIAN
         self._curvatures = Curvatures(problem, workers)
         self._layouts = [self.tables.layout(at) for at in range(len(self.weights))]
         self._newtons = [self._newton(at) for at in range(len(self.weights))]
@@ -41,6 +45,10 @@ class TallNewton(LaneSolver):
 
     def _newton(self, at: int) -> Newton:
         null = self.null.loss_per_weight * float(self.weights[at])
+        if self._is_matrix_free:
+            from shrinkwise.solvers.glm.matrix_free import MatrixFreeStepper
+
+            return Newton(MatrixFreeStepper(at, self.problem, self.workers), null, is_fold=at > 0)
         stepper = MatrixStepper(at, null, self.problem, self.tables, self._curvatures, self.workers)
         return Newton(stepper, null, is_fold=at > 0, foresee=stepper.foresee if stepper.learns else None)
 
@@ -61,11 +69,9 @@ class TallNewton(LaneSolver):
 
     def _unpenalized(self, layout: Layout) -> Solution | None:
         """Lane 0's fit with no penalty on these slots, or None if it has no finite optimum."""
-        newton, w = self._newton(0), self._start(0)
-        [[fit]] = self._run([0], [newton.path(layout, np.zeros(1), w, np.inf, SEPARATION_DECREMENT, exact=True)])
-        if not self.is_fold and self._separates(0, fit):
-            return None
-        return self._run([0], [newton.path(layout, np.zeros(1), fit.stepped, np.inf, FINAL_DECREMENT)])[0][0]
+        run = self._newton(0).path(layout, np.zeros(1), self._start(0), np.inf, SEPARATION_DECREMENT, exact=True)
+        [[fit]] = self._run([0], [run])
+        return fit if self.is_fold or (fit.gap <= 1e3 * SEPARATION_DECREMENT and not self._separates(0, fit)) else None
 
     def _separates(self, at: int, fit: Solution) -> bool:
         weights, step = self._layouts[0].by_column(np.array([fit.w, fit.stepped - fit.w]))
@@ -81,9 +87,10 @@ class TallNewton(LaneSolver):
         ):
             [point] = self._points(np.zeros(1, int), [self._start(0)])
             return Solution(self._start(0), point, 0.0, self._start(0), point.loss)
-        fit = self._unpenalized(layout.restricted(layout.is_free))
-        if fit is None:
+        layout = layout.restricted(layout.is_free)
+        if (fit := self._unpenalized(layout)) is None:
             raise separation.refuse_free_terms(self.problem)
+        [[fit]] = self._run([0], [self._newton(0).path(layout, np.zeros(1), fit.w, np.inf, FINAL_DECREMENT)])
         self._w[0] = fit.w
         return fit
 
@@ -92,9 +99,12 @@ class TallNewton(LaneSolver):
 
     @cached_property
     def _plain_fit(self) -> Solution | None:
-        return self._unpenalized(self._layouts[0])
+        layout = self._layouts[0]
+        return None if self._is_matrix_free else self._unpenalized(replace(layout, starts=NO_GROUPS))
 
     def why_not_zero(self) -> str | None:
+        if self._is_matrix_free:
+            return separation.doubt(self.problem)
         return separation.reason(self.problem) if self._plain_fit is None else super().why_not_zero()
 
     def has_optimum_at_zero(self) -> bool:
@@ -114,17 +124,17 @@ class TallNewton(LaneSolver):
             self._w[at] = solutions[-1].w
             return solutions
 
-        return list(map(self._lane_path, lanes, self._run(lanes, [run(at) for at in lanes])))
+        return list(map(self._lane_path, self._run(lanes, [run(at) for at in lanes])))
 
-    def _lane_path(self, at: int, solutions: list[Solution]) -> LanePath:
-        weights = self._layouts[0].by_column(np.array(list(map(self._newtons[at].answer, solutions))))
+    def _lane_path(self, solutions: list[Solution]) -> LanePath:
+        weights = self._layouts[0].by_column(np.array([solution.answer for solution in solutions]))
         losses, gaps = np.array([(solution.point.loss, solution.gap) for solution in solutions]).T
         return LanePath(np.arange(weights.shape[-1]), np.ascontiguousarray(weights), losses, gaps)
 
     def resume(self, strength: Floats, start: Floats) -> LanePath:
         layout, newton = self._layouts[0], self._newton(0)
         run = newton.path(layout, strength, layout.by_slot(start), self.problem.tol, FINAL_DECREMENT)
-        return self._lane_path(0, self._run([0], [run])[0])
+        return self._lane_path(self._run([0], [run])[0])
 
     def refit(self, at: int, movable: Mask, start: Floats) -> LanePath | None:
         layout = self._layouts[at]
@@ -134,4 +144,4 @@ class TallNewton(LaneSolver):
         [[fit]] = self._run([at], [run])
         if self._separates(at, fit):
             return None
-        return self._lane_path(0, [fit._replace(w=fit.stepped)])
+        return self._lane_path([fit])

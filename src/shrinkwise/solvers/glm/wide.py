@@ -75,7 +75,7 @@ class WideNewton(WorkingSet):
             eta = np.concatenate([lanes[at].predictors(w[None]) for at, w in zip(going, weights, strict=True)])
             if rows.offset is not None:
                 eta += rows.offset.T
-            with np.errstate(over="ignore"):
+            with np.errstate(over="ignore", invalid="ignore"):
                 totals, residuals, means = row_terms(family, rows.y_by_output, eta, row_weights[going])
             gradients = [lanes[at].gradient(residual) for at, residual in zip(going, residuals, strict=True)]
             return list(map(Point, *totals.T.tolist(), gradients, zip(residuals, means, strict=True)))
@@ -91,8 +91,7 @@ class WideNewton(WorkingSet):
         decrement_tol, attempts = FINAL_DECREMENT if is_final else PATH_DECREMENT * self.problem.tol, []
         for lane, solutions in zip(lanes, self._run(lanes, batches, decrement_tol), strict=True):
             lane.w = solutions[-1].w
-            answer = self._newtons[lane.at].answer
-            columns = zip(*((answer(s), s.point.rows[0], s.point.loss, s.gap) for s in solutions), strict=True)
+            columns = zip(*((s.answer, s.point.rows[0], s.point.loss, s.gap) for s in solutions), strict=True)
             attempts.append(Attempt(*map(np.array, columns)))
         return attempts
 
@@ -104,9 +103,7 @@ class WideNewton(WorkingSet):
         return not separation.separates(self.problem, weights, step, lane.at, self.workers)
 
     def why_not_zero(self) -> str:
-        n, p = self.rows.shape
-        doubt = "no finite optimum exists, or no unique one" if p >= n else "a finite optimum cannot be proved"
-        return f"with {p:,} terms and {n:,} rows {doubt}"
+        return separation.doubt(self.problem)
 
     def has_optimum_at_zero(self) -> bool:
         return False

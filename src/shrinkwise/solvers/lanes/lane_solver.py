@@ -76,7 +76,7 @@ class LaneSolver(Solver):
             return fit
         self.polishing = True
         try:
-            path = self.resume(fit.lambdas * self.tables.per_lambda, self.about_origin(fit.coefs)[0])
+            path = self.resume(self._strengths(fit.lambdas), self.about_origin(fit.coefs)[0])
         finally:
             self.polishing = False
         return self.fits_of(fit.lambdas, path)
@@ -117,6 +117,10 @@ class LaneSolver(Solver):
             return Span.below(top, can_interpolate=min(self.weight, n) <= p)
         low = 1e-4 * self._stiffness.min() * max(p / self.weight, 1) / self.tables.per_lambda
         return Span(top, low, 1e6 * top, 1e-5 * low)
+
+    def _strengths(self, lambdas: Floats) -> Floats:
+        """A positive one is kept from underflowing, at a size that is still far below rounding."""
+        return np.maximum(lambdas * self.tables.per_lambda, 1e-40 * self.top_strength * (lambdas > 0))
 
     def _with_waypoints(self, strengths: Floats) -> tuple[Floats, Indices]:
         """The strengths to solve, and where the wanted ones are among them."""
@@ -172,13 +176,14 @@ class LaneSolver(Solver):
         return LanePath.join(parts)
 
     def _paths(self, lambdas: Floats) -> list[LanePath]:
-        strengths, wanted = self._with_waypoints(lambdas * self.tables.per_lambda)
+        strengths, wanted = self._with_waypoints(self._strengths(lambdas))
         self.workers.progress.stage("Following the path", len(strengths) * len(self.weights))
         paths = self.follow(strengths)
         return [path[wanted] for path in paths] if len(wanted) < len(strengths) else paths
 
     def _solved(self, lambdas: Floats, paths: list[LanePath]) -> Solved:
-        fold_gap = max((float(path.gaps.max()) for path in paths[1:]), default=0.0)
+        has_optimum = (lambdas > 0) | self.problem.family.is_quadratic
+        fold_gap = max((float(path.gaps[has_optimum].max(initial=0)) for path in paths[1:]), default=0.0)
         return Solved(
             self.fits_of(lambdas, paths[0]), [self.coefs_of(path) for path in paths[1:]], fold_gap, self.test_sums()
         )
@@ -233,7 +238,7 @@ class LaneSolver(Solver):
     def dof(self, fits: Fits) -> Floats:
         def trace(row: int) -> float:
             moving = self._moving(fits, row)
-            if len(moving.slots) <= LARGEST_EXACT or not isinstance(self.problem.source, Rows):
+            if moving.can_be_factored or not isinstance(self.problem.source, Rows):
                 return moving.inverse_root(self.hessian(moving), self.tables.groups)[1]
             self.notes.append(ESTIMATE_NOTE)
             return moving.estimated_dof(self.problem, self.problem.source)
@@ -248,9 +253,9 @@ class LaneSolver(Solver):
 
         def tally(row: int) -> Any:
             moving = self._moving(fits, row)
-            if len(moving.slots) > LARGEST_EXACT:
+            if not moving.can_be_factored:
                 raise InputError(
-                    f"cv='alo' takes up to {LARGEST_EXACT:,} active weights, not {len(moving.slots):,}. Use cv=10."
+                    f"cv='alo' takes up to {LARGEST_EXACT:,} active weights, not {moving.weights.size:,}. Use cv=10."
                 )
             root = moving.inverse_root(self.hessian(moving), self.tables.groups)[0]
             self.workers.tick(1)

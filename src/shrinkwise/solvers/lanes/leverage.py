@@ -42,6 +42,11 @@ class Moving:
         layout = Layout(columns, len(weights), table[:, columns.repeat(len(weights))], np.zeros(0, np.int64))
         return Moving(columns[1:] - 1, weights[:, columns], np.flatnonzero(inside[:, columns].T), layout, strength)
 
+    @property
+    def can_be_factored(self) -> bool:
+        """The Hessian is formed for every class of a moving term."""
+        return len(self.slots) <= LARGEST_EXACT and self.weights.size <= 2 * LARGEST_EXACT
+
     def penalty_hessian(self, groups: Indices | None) -> Floats:
         table = self.layout.table[:, self.slots]
         if groups is None:
@@ -54,7 +59,7 @@ class Moving:
         penalty = self.penalty_hessian(groups)
         system = hessian[np.ix_(self.slots, self.slots)] + penalty
         sizes = np.sqrt(system.diagonal()) + 1e-300
-        if not len(sizes):
+        if not system.any():
             return np.zeros((0, len(hessian))), 0.0
         factor, order, rank, _ = lapack.dpstrf(system / sizes / sizes[:, None], tol=1e-12)
         kept = order[:rank] - 1
@@ -103,6 +108,8 @@ class Moving:
         eta = predictor(design, self.weights, rows.offset)
         mean = family.mean(eta)
         variance, residual = family.variance(mean) * rows.row_weights, (rows.y_by_output - mean) * rows.row_weights
+        if not len(root):
+            return eta
         images = predictor(design, root.reshape(len(root), -1, outputs).transpose(0, 2, 1), None)
         if not family.is_coupled:
             q = np.square(images).sum(axis=0)
