@@ -120,8 +120,8 @@ class Dense:
         """residuals (k, n) → residuals·Z (k, p)."""
         if self._blas_ready:
             product = left_product(residuals, self.array)
-            if self.origin is not None:
-                product -= residuals.sum(axis=1)[:, None] * self.origin
+            for some in [] if self.origin is None else spans(len(product), BLOCK_ENTRIES // 8 // max(self.shape[1], 1)):
+                product[some] -= residuals[some].sum(axis=1)[:, None] * self.origin
             return product
         product = np.zeros((len(residuals), self.shape[1]))
         for rows, columns, block in self._pieces():
@@ -141,6 +141,8 @@ class Dense:
         block = self.block(rows)
         if root_weights is not None:
             block *= root_weights[:, None]
+        if len(sides) == 2 and block.size > 2**15:  # a matrix product would first copy the block
+            return np.dot(block.T, block), np.array([np.dot(side, block) for side in sides])
         return np.dot(block.T, block), left_product(sides, block)
 
     def row_products(self, scales: Floats) -> Floats:

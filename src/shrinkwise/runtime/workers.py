@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, Self, TypeVar
 
+import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it beside NumPy's)
 from threadpoolctl import ThreadpoolController
 
@@ -23,6 +24,12 @@ WORTH_A_THREAD = 2e6
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def keep_freed_memory() -> None:
+    """glibc returns freed memory beyond twice the largest block it has freed, so each pass would fault it in again."""
+    np.empty(2**20)
 
 
 @cache

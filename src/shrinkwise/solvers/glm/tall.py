@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkwise.arrays import Floats, Indices, Mask
 from shrinkwise.problem.problem import Problem
-from shrinkwise.runtime.workers import Workers
+from shrinkwise.runtime.workers import Workers, keep_freed_memory
 from shrinkwise.solvers import passes
 from shrinkwise.solvers.choice import LARGEST_HESSIAN
 from shrinkwise.solvers.glm import separation
@@ -33,6 +33,7 @@ class TallNewton(LaneSolver):
 
     def __init__(self, problem: Problem, workers: Workers) -> None:
         super().__init__(problem, workers)
+        keep_freed_memory()
         spread = problem.source.spread(workers)
         self.null = null = NullModel.of(problem, workers)
         self.tables, self.weights = Tables(problem, spread, np.ones(1), null.variance), spread.weight

@@ -5,7 +5,7 @@ import threading
 import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
-from shrinkwise.designs.storage import Dense, Design, Sparse
+from shrinkwise.designs.storage import BLOCK_ENTRIES, Dense, Design, Sparse, spans
 from shrinkwise.kernels.hessians import DenseColumns, Hessian, SparseColumns
 from shrinkwise.kernels.screening import sparse_correlations
 
@@ -15,7 +15,10 @@ class GatheredColumns:
 
     def __init__(self, design: Dense) -> None:
         self._design, self._lock = design, threading.Lock()
-        self._store, self._used = np.ones((1, design.shape[0])), 1
+        n, p = design.shape
+        # Room that is never written takes no memory, where growing would hold two copies.
+        self._store, self._used = np.empty((min(p, max(p // 3, 256), 16 * n) + 1, n)), 1
+        self._store[0] = 1
         self._places = np.append(0, np.full(design.shape[1], -1))
 
     def places(self, columns: Indices) -> Indices:
@@ -23,10 +26,11 @@ class GatheredColumns:
             new = columns[self._places[columns] < 0]
             used = self._used + len(new)
             if used > len(self._store):
-                store = np.empty((min(used * 3 // 2 + 256, len(self._places)), self._store.shape[1]))
+                store = np.empty((min(2 * used, len(self._places)), self._store.shape[1]))
                 store[: self._used] = self._store[: self._used]
                 self._store = store
-            self._store[self._used : used] = self._design.columns(new - 1).block().T
+            for span in spans(len(new), BLOCK_ENTRIES // 4 // self._store.shape[1]):
+                self._store[self._used :][span] = self._design.columns(new[span] - 1).block().T
             self._places[new], self._used = np.arange(self._used, used), used
             return self._places[columns]
 

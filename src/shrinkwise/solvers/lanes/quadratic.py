@@ -74,11 +74,12 @@ class Quadratic:
             if self._descends(hessian, layout, active, entries):
                 done += self._descend(hessian, terms, layout, w, g, goal, *part)
                 continue
-            self._make_room(min(size, 2 * active + 256))
+            if len(self._factor.slots) <= active:
+                self._make_room(min(size, active * 5 // 4 + 128))
             y_norm, enough = math.sqrt(2 * goal.null), 1e-10 * goal.tol * goal.null
             solved = follow(hessian, terms, layout.table, part[0], self._factor, w, g, y_norm, enough, *part[1:])
             if solved < len(part[0]):
-                self._make_room(min(size, 2 * len(self._factor.slots)))
+                self._make_room(min(size, len(self._factor.slots) * 3 // 2))
             done += solved
         return out, decrements
 

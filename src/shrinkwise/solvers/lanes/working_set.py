@@ -220,6 +220,7 @@ class WorkingSet(LaneSolver):
                 if held < len(batch):
                     self.rewind(lane, attempt.weights[held])
                 self.workers.tick(held)
+            del gradients  # a view of this round's products, which would stand beside the next round's
         return {at: LanePath.join(parts) for at, parts in kept.items()}
 
     def resume(self, strength: Floats, start: Floats) -> LanePath:
