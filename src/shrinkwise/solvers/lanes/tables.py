@@ -122,7 +122,9 @@ class Tables:
         """For each term, the pressure to leave zero per unit of gradient, upwards and downwards."""
         table = self.all[lane, :, 1:]
         inverse = np.divide(1, table[L1], out=np.zeros(table.shape[1]), where=table[L1] > 0)
-        return inverse * (table[HIGH] > 0), inverse * (table[LOW] < 0)
+        rises, falls = table[HIGH] > 0, table[LOW] < 0
+        up = inverse * rises
+        return up, up if np.array_equal(rises, falls) else inverse * falls
 
     def pressures(self, lane: int, gradients: Floats) -> Floats:
         """The strength below which each term leaves zero, from gradients (…, outputs, terms) as (…, terms)."""

@@ -98,7 +98,9 @@ class Spectral(Solver):
         return solver
 
     def solve(self, lambdas: Floats) -> Solved:
-        fits = self.spectrum.fits(lambdas)
+        spectrum, terms = self.spectrum, self.problem.source.shape[1]
+        with self.workers.blas(2 * len(lambdas) * spectrum.projections.size * terms):
+            fits = spectrum.fits(lambdas)
         if not self.problem.source.fold_count:
             return Solved(fits)
         if self._is_wide:
