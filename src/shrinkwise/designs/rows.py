@@ -109,22 +109,15 @@ class Rows:
         weights = self.only_folds(slice(lane - 1, lane)).lane_weights[1]
         return replace(replace(whole, weights=weights).take(np.flatnonzero(weights)), given_origin=None)
 
-    def _cut(self, step: int) -> list["Rows"]:
-        n, p = self.shape
+    @cached_property
+    def _pieces(self) -> list["Rows"]:
+        """Empty where the rows are best read whole."""
+        (n, p), step = self.shape, self.design.rows_per_block()
         count = 2 * -(-n // (2 * step))  # even, so that threads get like shares
         return [] if n <= step or n < p else [self.take(rows) for rows in shares(n, count)]
 
-    @cached_property
-    def _pieces(self) -> list["Rows"]:
-        return self._cut(self.design.rows_per_block())
-
-    @cached_property
-    def _long_pieces(self) -> list["Rows"]:
-        """For work so light that threads would mostly wait for the interpreter."""
-        return self._cut(2 * self.design.rows_per_block()) if len(self._pieces) >= 8 else self._pieces
-
     def reduce(self, work: Callable[["Rows"], Any], workers: Workers, flops_per_entry: float) -> Any:
-        pieces = self._long_pieces if 0 < flops_per_entry <= 4 else self._pieces
+        pieces = self._pieces
         if not pieces:
             return work(self)
 

@@ -69,6 +69,11 @@ class Problem:
         return 1 if self.family.is_coupled else self.source.outputs
 
     @property
+    def is_smooth(self) -> bool:
+        """Whether no weight has a corner, from its penalty or from a bound."""
+        return self.omega.is_smooth and self.bounds is None
+
+    @property
     def origin(self) -> Floats:
         """What solvers subtract from the columns. Only an intercept can make up for that."""
         return self.source.origin if self.intercept else np.zeros(self.source.shape[1])

@@ -38,7 +38,7 @@ def _solver_class(problem: Problem) -> type[Solver]:
     in_memory = isinstance(source, Rows)
     stored = source.design.stored if isinstance(source, Rows) else n * p
     sparse = stored < n * p / 10
-    smooth = omega.is_smooth and problem.bounds is None
+    smooth = problem.is_smooth
     too_large = in_memory and sparse and min(n, p) > LARGEST_SPARSE_SIDE and omega.matrix is None
 
     if omega.kind == "count":

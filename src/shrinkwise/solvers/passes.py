@@ -44,10 +44,9 @@ def gradients(problem: Problem, weights: Floats, lanes: Indices, workers: Worker
 
     def sums(rows: Rows) -> tuple[Floats, Floats]:
         design = design_for(problem, rows)
-        row_weights = rows.lane_weights[lanes] if lanes.any() else rows.row_weights[None]
         with np.errstate(over="ignore", invalid="ignore"):
             totals, residuals, _ = row_terms(
-                problem.family, rows.y_by_output, predictor(design, weights, rows.offset), row_weights
+                problem.family, rows.y_by_output, predictor(design, weights, rows.offset), rows.lane_weights[lanes]
             )
         g = np.empty_like(weights)
         g[..., 0] = residuals.sum(axis=-1)

@@ -58,7 +58,7 @@ class MatrixStepper:
     ) -> None:
         self._at, self._null = at, null
         self._tables, self._curvatures, self._workers = tables, curvatures, workers
-        self._is_smooth = problem.omega.is_smooth and problem.bounds is None
+        self._is_smooth = problem.is_smooth
         self._curvature: Curvature | None = None
         self._steps_since_refresh, self._failures = 0, 0
         n, p = problem.source.shape
@@ -151,7 +151,8 @@ class MatrixStepper:
         starts = np.unique(np.searchsorted(self._slots, layout.starts))
         self._part = Layout(layout.columns[kept], layout.outputs, layout.table.take(self._slots, axis=1), starts)
         self._terms = spread_over_outputs(np.searchsorted(curvature.columns, self._part.columns), layout.outputs)
-        self._quadratic = Quadratic(self._workers, is_rough=self._at > 0)
-        self._smooth = SmoothQuadratic(curvature.matrix, self._part.table, self._workers)
-        self._gram = Gram(curvature.matrix)
+        if self._is_smooth:
+            self._smooth = SmoothQuadratic(curvature.matrix, self._part.table, self._workers)
+        else:
+            self._quadratic, self._gram = Quadratic(self._workers, is_rough=self._at > 0), Gram(curvature.matrix)
         self._layout_for = layout, curvature

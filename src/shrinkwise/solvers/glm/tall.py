@@ -37,8 +37,7 @@ class TallNewton(LaneSolver):
         spread = problem.source.spread(workers)
         self.null = null = NullModel.of(problem, workers)
         self.tables, self.weights = Tables(problem, spread, np.ones(1), null.variance), spread.weight
-        is_smooth = problem.omega.is_smooth and problem.bounds is None
-        self._is_matrix_free = is_smooth and problem.source.shape[1] * self.tables.outputs > LARGEST_HESSIAN
+        self._is_matrix_free = problem.is_smooth and problem.source.shape[1] * self.tables.outputs > LARGEST_HESSIAN
         self._curvatures = Curvatures(problem, workers)
         self._layouts = [self.tables.layout(at) for at in range(len(self.weights))]
         self._newtons = [self._newton(at) for at in range(len(self.weights))]
