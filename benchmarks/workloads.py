@@ -30,8 +30,8 @@ def cv(source: Source, last: float, target: float, peers: str, memory: float | N
     return Workload(source, target, peers, {"task": "cv"} | case, (last, 100), memory=memory)
 
 
-def path(source: Source, last: float, peers: str, memory: float | None = None, **case: Any) -> Workload:
-    return cv(source, last, 2, peers, memory, task="path", **case)
+def path(source: Source, last: float, target: float, peers: str, memory: float | None = None, **case: Any) -> Workload:
+    return cv(source, last, target, peers, memory, task="path", **case)
 
 
 def subsets(source: Source, size: int, target: float, peers: str, peers_from: str = "", **case: Any) -> Workload:
@@ -41,6 +41,7 @@ def subsets(source: Source, size: int, target: float, peers: str, peers_from: st
 GAS, SGA, AGS = "glmnet adelie scikit-learn", "scikit-learn glmnet adelie", "adelie glmnet scikit-learn"
 GA, AG, GS = "glmnet adelie", "adelie glmnet", "scikit-learn glmnet"
 LOGISTIC: dict[str, Any] = {"family": "binomial"}
+MULTINOMIAL: dict[str, Any] = {"family": "multinomial"}
 TALL_MEMORY, WIDE_MEMORY = 0.25, 1.0
 
 SMALL = drawn(400, 60, ar(0.9), 10)
@@ -62,21 +63,21 @@ WORKLOADS = {
     "lasso/cv-square": cv(SQUARE, 1e-3, 12, GAS),
     "lasso/cv-wide": cv(WIDE, 1e-2, 8, AGS, WIDE_MEMORY),
     "lasso/cv-sparse": cv(SPARSE, 5e-2, 4, GAS),
-    "lasso/path-small": path(SMALL, 1e-3, GAS),
-    "lasso/path-tall": path(TALL, 1e-3, SGA, TALL_MEMORY),
-    "lasso/path-square": path(SQUARE, 1e-3, GAS),
-    "lasso/path-wide": path(WIDE, 1e-2, AGS, WIDE_MEMORY),
-    "lasso/path-sparse": path(SPARSE, 5e-2, AGS),
+    "lasso/path-small": path(SMALL, 1e-3, 2, GAS),
+    "lasso/path-tall": path(TALL, 1e-3, 2, SGA, TALL_MEMORY),
+    "lasso/path-square": path(SQUARE, 1e-3, 2, GAS),
+    "lasso/path-wide": path(WIDE, 1e-2, 2, AGS, WIDE_MEMORY),
+    "lasso/path-sparse": path(SPARSE, 5e-2, 2, AGS),
     "lasso/elasticnet-cv-tall": cv(drawn(20_000, 300, ar(0.7), 30), 1e-3, 1, SGA, l1_ratio=0.5),
     "lasso/elasticnet-cv-wide": cv(drawn(300, 10_000, ar(0.5), 15), 1e-2, 1, AGS, l1_ratio=0.5),
     "lasso/group-cv": cv(drawn(1_000, 2_000, ar(0.5), 50, block=5), 1e-2, 2, "adelie", group_size=5),
     "glm/logistic-cv-tall": cv(CLASSES_TALL, 1e-3, 5, AG, TALL_MEMORY, **LOGISTIC),
     "glm/logistic-cv-wide": cv(CLASSES_WIDE, 1e-2, 4, AG, WIDE_MEMORY, **LOGISTIC),
-    "glm/logistic-path-tall": path(CLASSES_TALL, 1e-3, AG, TALL_MEMORY, **LOGISTIC),
-    "glm/logistic-path-wide": path(CLASSES_WIDE, 1e-2, AG, WIDE_MEMORY, **LOGISTIC),
+    "glm/logistic-path-tall": path(CLASSES_TALL, 1e-3, 2, AG, TALL_MEMORY, **LOGISTIC),
+    "glm/logistic-path-wide": path(CLASSES_WIDE, 1e-2, 2, AG, WIDE_MEMORY, **LOGISTIC),
     "glm/logistic-cv-sparse": cv(drawn(5_000, 20_000, filled(0.004), 50), 5e-2, 2, GA, **LOGISTIC),
     "glm/logistic-l2-cv": cv(drawn(10_000, 100, ar(0.7), 100), 1e-6, 2, GS, l1_ratio=0, **LOGISTIC),
-    "glm/multinomial-cv": cv(drawn(5_000, 50, ar(0.5), 10), 1e-3, 2, "glmnet", family="multinomial"),
+    "glm/multinomial-cv": cv(drawn(5_000, 50, ar(0.5), 10), 1e-3, 2, "glmnet", **MULTINOMIAL),
     "glm/poisson-cv": cv(drawn(20_000, 100, ar(0.7), 20), 1e-3, 2, GA, family="poisson"),
     "subset/all-40": subsets(drawn(500, 40, ar(0.7), 10, snr=1), 40, 200, "leaps"),
     "subset/all-60": subsets(drawn(500, 60, ar(0.7), 10, snr=1), 60, 1, "", "subset/all-40", time_limit=120),
@@ -102,6 +103,30 @@ WORKLOADS = {
     "other/spam": cv(real("spam.csv"), 1e-3, 2.5, GA, **LOGISTIC),
     "other/leukemia": cv(real("leukemia.csv"), 1e-2, 2, GA, **LOGISTIC),
     "other/a1a": cv(libsvm("a1a.libsvm"), 1e-2, 1, GA, **LOGISTIC),
+    "second/ridge-targets": loo(drawn(3_000, 300, factors(10), 300, targets=200), 1, count=20),
+    "second/lasso-path-tall": path(drawn(80_000, 120, factors(5), 15, order="F"), 1e-3, 1, SGA),
+    "second/lasso-path-wide": path(drawn(250, 15_000, factors(10), 15), 1e-2, 1, AG),
+    "second/lasso-path-sparse": path(drawn(20_000, 10_000, filled(0.003), 50), 1e-2, 1, AG),
+    "second/group-tall": cv(drawn(8_000, 240, factors(5), 24, block=4), 1e-3, 1, "adelie", group_size=4),
+    "second/group-wide": cv(drawn(300, 6_000, ar(0.7), 30, block=10), 1e-2, 1, "adelie", group_size=10),
+    "second/logistic-tiny": cv(drawn(120, 12, ar(0.5), 4), 1e-3, 1, GA, **LOGISTIC),
+    "second/logistic-tiny-path": path(drawn(460, 9, ar(0.3), 5), 1e-3, 1, GA, **LOGISTIC),
+    "second/logistic-square": cv(drawn(1_500, 600, ar(0.5), 20), 1e-2, 1, GA, **LOGISTIC),
+    "second/logistic-path-tall": path(drawn(30_000, 60, factors(5), 10, order="F"), 1e-3, 1, AG, **LOGISTIC),
+    "second/logistic-path-wide": path(drawn(150, 20_000, factors(10), 10), 1e-2, 1, AG, **LOGISTIC),
+    "second/logistic-sparse": cv(drawn(12_000, 4_000, filled(0.005), 100), 2e-2, 1, GA, **LOGISTIC),
+    "second/logistic-elasticnet": cv(drawn(200, 4_000, ar(0.7), 20), 1e-2, 1, GA, l1_ratio=0.3, **LOGISTIC),
+    "second/logistic-groups": cv(drawn(2_000, 200, ar(0.5), 20, block=5), 1e-2, 1, "adelie", group_size=5, **LOGISTIC),
+    "second/logistic-l2-wide": cv(drawn(300, 2_000, factors(10), 2_000), 1e-4, 1, GS, l1_ratio=0, **LOGISTIC),
+    "second/logistic-l2-sparse": cv(drawn(4_000, 6_000, filled(0.005), 600), 1e-4, 1, GS, l1_ratio=0, **LOGISTIC),
+    "second/multinomial-tiny": cv(drawn(180, 13, ar(0.5), 6), 1e-3, 1, "glmnet", **MULTINOMIAL),
+    "second/multinomial-wide": cv(drawn(150, 3_000, ar(0.5), 10), 1e-2, 1, "glmnet", **MULTINOMIAL),
+    "second/multinomial-square": cv(drawn(1_500, 200, ar(0.5), 20), 1e-2, 1, "glmnet", **MULTINOMIAL),
+    "second/multinomial-l2": cv(drawn(2_000, 300, ar(0.5), 300), 1e-5, 1, GS, l1_ratio=0, **MULTINOMIAL),
+    "second/poisson-tiny": cv(drawn(300, 15, ar(0.5), 5), 1e-3, 1, GA, family="poisson"),
+    "second/poisson-wide": cv(drawn(300, 4_000, ar(0.5), 10), 1e-2, 1, GA, family="poisson"),
+    "second/subsets": subsets(drawn(300, 34, factors(5), 8, snr=1), 34, 100, "leaps"),
+    "second/subset-wide": subsets(drawn(300, 10_000, factors(10), 10), 10, 1, "abess", task="subset"),
     "frame/pandas": cv(drawn(200_000, 100, ar(0.7), 20), 1e-3, 1 / 1.5, "array", frame="pandas"),
     "frame/polars": cv(drawn(200_000, 100, ar(0.7), 20), 1e-3, 1 / 1.5, "array", frame="polars"),
 }

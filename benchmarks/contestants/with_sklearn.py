@@ -29,7 +29,7 @@ def call(case: Case, workers: int) -> Callable[[], Any]:
         return partial(full_path, case)
     if case.task == "loo":
         model = RidgeCV(case.lambdas, alpha_per_target=case.y.ndim == 2)
-    elif case.family == "binomial":
+    elif case.family != "gaussian":
         model = LogisticRegressionCV(
             Cs=1 / (2 * case.lambdas),
             l1_ratios=(0,),
@@ -50,5 +50,5 @@ def answer(case: Case, result: Any) -> Answer:
         return result
     if case.task == "loo":
         return {"e_val": -np.mean(result.best_score_)}
-    distance = 1 / (2 * case.lambdas) - result.C_ if case.family == "binomial" else case.peer_scale()[0] - result.alpha_
+    distance = 1 / (2 * case.lambdas) - result.C_ if case.family != "gaussian" else case.peer_scale()[0] - result.alpha_
     return {"coefs": result.coef_, "intercepts": result.intercept_, "rows": [np.argmin(np.abs(distance))]}
