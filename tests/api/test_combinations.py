@@ -59,6 +59,20 @@ def test_the_gap_bounds_the_distance_from_cvxpy(case):
         assert case.e_aug(lam, path.intercepts[0], path.coefs[0]) - least <= 3 * path.gaps[0] * null + 2e-6 * least
 
 
+@pytest.mark.parametrize("shape", ["tall", "square"])
+@pytest.mark.parametrize("kind", ["l1", "l2", "elasticnet"])
+@pytest.mark.parametrize("family", ["binomial", "poisson", "multinomial"])
+def test_lanes_in_step_equal_compiled_lanes(family, kind, shape, monkeypatch):
+    case = Case.draw(zlib.crc32(f"{family} {kind} {shape}".encode()), family, kind, *SHAPES[shape][:2])
+    options = {"cv": 3, "lambdas": telling_lambda(case) * np.geomspace(8, 0.1, 20)}
+    compiled = case.fit(**options)
+    monkeypatch.setattr("shrinkwise.solvers.glm.runners.CACHED_ENTRIES", 0)
+    in_step = case.fit(**options)
+    assert case.violation(in_step.lam, in_step.intercept, in_step.coef) < 2e-5
+    assert_allclose(in_step.path.e_in, compiled.path.e_in, rtol=1e-4)
+    assert_allclose(in_step.validation.mean, compiled.validation.mean, rtol=2e-3)
+
+
 def test_lam_budget_and_dof_agree(case):
     model = case.fit(storage(case), lam=telling_lambda(case))
     within = case.fit(storage(case), budget=model.omega)
@@ -103,7 +117,7 @@ def test_fused_folds_equal_separate_refits(case):
         path, held_out = case.rows(train).path(lambdas=lambdas, tol=1e-10), case.rows(test)
         totals += [held_out.e_in(*w) * held_out.weights.sum() for w in zip(path.intercepts, path.coefs, strict=True)]
     for folds in ({"cv": pairs}, {"groups": labels, "cv": 3, "threads": 1}):
-        model = case.fit(storage(case), lambdas=lambdas, tol=1e-9, **folds)
+        model = case.fit(storage(case), lambdas=lambdas, tol=1e-10, **folds)
         assert_allclose(model.validation.mean, totals / case.weights.sum(), rtol=5e-5)
 
 

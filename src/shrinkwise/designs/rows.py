@@ -61,7 +61,11 @@ class Rows:
 
     @cached_property
     def y_by_output(self) -> Floats:
-        return np.ascontiguousarray(self.y.T)
+        return np.require(self.y.T, requirements=["C", "W"])  # a kernel is compiled anew for a read-only array
+
+    @property
+    def offset_by_output(self) -> Floats:
+        return np.zeros(self.y.shape[::-1]) + (0 if self.offset is None else self.offset.T)
 
     @property
     def has_rows(self) -> bool:
@@ -73,7 +77,7 @@ class Rows:
 
     @cached_property
     def row_weights(self) -> Floats:
-        return np.ones(len(self.y)) if self.weights is None else self.weights
+        return np.ones(len(self.y)) if self.weights is None else np.require(self.weights, requirements=["C", "W"])
 
     @cached_property
     def lane_weights(self) -> Floats:

@@ -17,8 +17,8 @@ import numpy as np
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW, NORM, rounding
 from shrinkwise.kernels.cholesky import backward, complete_row, delete_row, forward, row_start
-from shrinkwise.kernels.compiling import inlined, kernel, lean
-from shrinkwise.kernels.hessians import Hessian, entries, image_length, image_of, read
+from shrinkwise.kernels.compiling import kernel, lean
+from shrinkwise.kernels.hessians import Hessian, entries, image_of, read
 from shrinkwise.kernels.vectors import ZERO, dot
 
 DEPENDENT = 1e-10  # a column with less than this share of itself outside the active ones' span
@@ -29,6 +29,16 @@ class Factor(NamedTuple):
     slots: Indices  # of the active weights, in the factor's order
     size: Indices  # (1,)
     strength: Floats  # (1,): the factor is of H + strength·diag(l2)
+
+
+class Room(NamedTuple):
+    reals: Floats
+    wholes: Indices
+    image: Floats
+
+    @staticmethod
+    def of(slots: int, image_length: int) -> "Room":
+        return Room(np.empty((6, slots + 1)), np.empty((3, slots + 1), np.int64), np.empty(image_length))
 
 
 class _Scratch(NamedTuple):
@@ -67,7 +77,7 @@ def _remove(factor: Factor, work: _Scratch, position: int) -> None:
     factor.size[0] = size - 1
 
 
-@inlined
+@lean
 def _match_factor(hessian: Hessian, terms: Indices, table: Floats, factor: Factor, work: _Scratch, w: Floats) -> bool:
     """Make the active set that of the weights off their corners. False if the factor has no room."""
     for slot in range(len(w)):
@@ -108,7 +118,7 @@ def _corner(table: Floats, strength: float, slot: int, side: float, step: float)
     return 0.0 if step * side < 0 and end * side < 0 and strength * table[L1, slot] > 0 else end
 
 
-@inlined
+@lean
 def _newton(table: Floats, strength: float, factor: Factor, work: _Scratch, w: Floats) -> None:
     """Step to the optimum of the active set, which sheds each weight that reaches a corner on the way."""
     while True:
@@ -135,7 +145,7 @@ def _newton(table: Floats, strength: float, factor: Factor, work: _Scratch, w: F
                 _remove(factor, work, position)
 
 
-@inlined
+@lean
 def _sync_gradient(hessian: Hessian, terms: Indices, work: _Scratch, w: Floats, g: Floats) -> None:
     count = ZERO
     for slot in range(len(w)):
@@ -148,7 +158,7 @@ def _sync_gradient(hessian: Hessian, terms: Indices, work: _Scratch, w: Floats, 
         g[slot] -= work.values[slot]
 
 
-@inlined
+@lean
 def _violators(table: Floats, strength: float, work: _Scratch, w: Floats, g: Floats, noise: float) -> int:
     """List the resting weights that want to move in `chosen`, with their signed push per unit of norm in `step`."""
     count = 0
@@ -167,7 +177,7 @@ def _violators(table: Floats, strength: float, work: _Scratch, w: Floats, g: Flo
     return count
 
 
-@inlined
+@lean
 def _admit(
     hessian: Hessian, terms: Indices, table: Floats, factor: Factor, work: _Scratch, w: Floats, count: int
 ) -> None:
@@ -187,7 +197,7 @@ def _admit(
             work.is_active[slot] = 0
 
 
-@inlined
+@lean
 def _minimize(
     hessian: Hessian,
     terms: Indices,
@@ -238,6 +248,7 @@ def follow(
     table: Floats,
     strengths: Floats,
     factor: Factor,
+    room: Room,
     w: Floats,
     g: Floats,
     y_norm: float,
@@ -246,9 +257,7 @@ def follow(
     decrements: Floats,
 ) -> int:
     """Solve for each strength in turn, moving `w` and its gradient `g`. Returns how many there was room to solve."""
-    d = len(terms)
-    reals, wholes = np.empty((6, d + 1)), np.empty((3, d + 1), np.int64)
-    image = np.empty(image_length(hessian))
+    d, reals, wholes, image = len(terms), room.reals, room.wholes, room.image
     work = _Scratch(wholes[0], reals[0], reals[1], reals[2], reals[3], wholes[1], wholes[2], reals[4], reals[5], image)
     has_l2 = False
     for slot in range(d):
@@ -269,3 +278,13 @@ def follow(
         for slot in range(d):
             out[k, slot] = w[slot]
     return len(strengths)
+
+
+@kernel
+def newton_decrement(table: Floats, strength: float, w: Floats, g: Floats, moved: Floats, moved_g: Floats) -> float:
+    """½δᵀ(H + strength·l2)δ for the step δ to `moved`, where the model's gradient is `moved_g`."""
+    curved = 0.0
+    for slot in range(len(w)):
+        step = moved[slot] - w[slot]
+        curved += step * (g[slot] - moved_g[slot] + strength * table[L2, slot] * step)
+    return abs(curved) / 2

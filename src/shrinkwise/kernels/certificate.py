@@ -11,10 +11,8 @@ unpenalized weight has no such bound; its solver adds the Newton decrement.
 
 import math
 
-import numpy as np
-
 from shrinkwise.arrays import Floats, Indices
-from shrinkwise.kernels.compiling import inlined, kernel, lean
+from shrinkwise.kernels.compiling import kernel, lean
 
 # The penalty is l1·|w| + ½·l2·w² within [low, high]; NORM is about √Hⱼⱼ. For groups it is Σ ‖l1∘w‖ over each.
 L1, L2, LOW, HIGH, NORM = range(5)
@@ -43,7 +41,7 @@ def penalty_value(table: Floats, starts: Indices, w: Floats) -> float:
     return value
 
 
-@inlined
+@lean
 def _separable_gap(table: Floats, strength: float, w: Floats, g: Floats, noise: float) -> tuple[float, float]:
     scale = 1.0
     for slot in range(len(w)):
@@ -63,7 +61,7 @@ def _separable_gap(table: Floats, strength: float, w: Floats, g: Floats, noise: 
     return scale, gap
 
 
-@inlined
+@lean
 def _group_gap(
     table: Floats, starts: Indices, strength: float, w: Floats, g: Floats, noise: float
 ) -> tuple[float, float]:
@@ -103,10 +101,8 @@ def certify(
 
 @kernel
 def squared_error_gaps(
-    table: Floats, starts: Indices, strengths: Floats, w: Floats, g: Floats, losses: Floats, y_norm: float
-) -> Floats:
-    """The gaps along a path: `w` and `g` are (λ, slots), and a loss is half an RSS."""
-    gaps = np.empty(len(strengths))
+    table: Floats, starts: Indices, strengths: Floats, w: Floats, g: Floats, losses: Floats, y_norm: float, gaps: Floats
+) -> None:
+    """Add to `gaps` those along a path: `w` and `g` are (λ, slots), and a loss is half an RSS."""
     for k in range(len(strengths)):
-        gaps[k] = gap_of(table, starts, strengths[k], w[k], g[k], losses[k], losses[k], y_norm)
-    return gaps
+        gaps[k] += gap_of(table, starts, strengths[k], w[k], g[k], losses[k], losses[k], y_norm)

@@ -7,32 +7,41 @@ from typing import Any
 
 import numba
 from numba.core import event
-from numba.extending import overload
+from numba.extending import overload, register_jitable
 
+from shrinkwise.kernels.linking import PIPELINE
 from shrinkwise.runtime import clock
 from shrinkwise.runtime.progress import at_terminal
 
 # Sums may be reordered, so that they vectorize. Infinities keep their meaning: bounds and incumbents use them.
 OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+OPTIONS |= {"no_cfunc_wrapper": True}
 
 _njit: Any = numba.njit  # its stubs lack the options that leave out wrappers
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+# Without reference counts, which are atomic and dominate short loops. Such a function cannot allocate.
+UNCOUNTED: dict[str, Any] = {"_nrt": False}
+INNER: dict[str, Any] = {**OPTIONS, "no_cpython_wrapper": True, "pipeline_class": PIPELINE}
+LEAN = INNER | UNCOUNTED
+
+
+def allocating_kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that Python calls, on first use, and keep it on disk where a folder is writable."""
     try:
-        return _njit(cache=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+        return _njit(cache=True, **OPTIONS, **options)(function)
     except RuntimeError:
-        return _njit(no_cfunc_wrapper=True, **OPTIONS)(function)
+        return _njit(**OPTIONS, **options)(function)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """The same for one that allocates nothing."""
+    return allocating_kernel(function, **UNCOUNTED)
 
 
 def helper(function: Callable[..., Any]) -> Any:
-    """Compile a function that only kernels call. It needs no Python wrapper, which halves its compile time."""
-    return _njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function)
-
-
-# Without reference counts, which are atomic and dominate short loops. Such a function cannot allocate.
-LEAN: dict[str, Any] = {**OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    """Compile a function that only kernels call."""
+    return _njit(**INNER)(function)
 
 
 def lean(function: Callable[..., Any]) -> Any:
@@ -40,9 +49,19 @@ def lean(function: Callable[..., Any]) -> Any:
     return _njit(**LEAN)(function)
 
 
-def inlined(function: Callable[..., Any]) -> Any:
-    """A `lean` function with one caller. Numba optimizes all of a function's callees anew, so depth costs seconds."""
-    return _njit(inline="always", **LEAN)(function)
+def ordered(function: Callable[..., Any]) -> Any:
+    """A `lean` function whose sums keep their order, and whose code becomes part of its callers' loops."""
+    return _njit(forceinline=True, **LEAN | {"fastmath": {"contract"}})(function)
+
+
+def shared(function: Callable[..., Any]) -> Any:
+    """A plain function to Python, and a `lean` one to kernels."""
+    return register_jitable(**LEAN)(function)
+
+
+def inside(compiled: Any) -> Any:
+    """A `kernel` as another kernel calls it."""
+    return lean(compiled.py_func)
 
 
 def by_type(*, allocates: bool = False, **versions: Callable[..., Any]) -> Any:

@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
+from shrinkwise.kernels.active_set import Room
 from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW, NORM, gap_of
-from shrinkwise.kernels.compiling import by_type, helper, inlined, kernel, lean
-from shrinkwise.kernels.hessians import Hessian, diagonal, entries, image_length, move, read, read_one
+from shrinkwise.kernels.compiling import allocating_kernel, by_type, helper, lean
+from shrinkwise.kernels.hessians import Hessian, diagonal, entries, move, moves, read, read_one
+from shrinkwise.kernels.vectors import WIDTH, ZERO, dot, fused, load, splat, store
 
 # Young's formula overshoots on columns in no particular order: past this factor the sweeps were measured to slow down.
 MOST_RELAXATION = 1.4
@@ -21,12 +23,19 @@ CRAWL = 0.93  # steps that shrink more slowly than this are taken in a random or
 
 class Singles(NamedTuple):
     starts: Indices  # empty
+    values: Floats  # the curvature of each centred column; negative until needed
 
 
 class Groups(NamedTuple):
     starts: Indices  # (groups + 1,): the slots of a group are consecutive
-    offsets: Indices  # where each group's size × size eigenvectors lie in `vectors`
-    vectors: Floats
+    offsets: Indices  # where each slot's row of its group's eigenvectors lies in `vectors`, padded to whole registers
+    vectors: Floats  # times the slot's metric
+    values: Floats  # each group's eigenvalues; negative until needed
+
+
+class Trail(NamedTuple):
+    strengths: Floats  # (2,): of the present weights, and of those `before`; NaN where unknown
+    before: Floats
 
 
 class Stop(NamedTuple):
@@ -47,12 +56,11 @@ class _State(NamedTuple):
     image: Floats
     coupling: Floats  # H[intercept, j], or zeros where the intercept does not follow
     follow: Floats  # (2,): 1/H[intercept, intercept], and the intercept's step
-    curvature: Floats  # of each centred column, or each group's eigenvalues; negative until needed
-    scratch: Floats  # (3, slots)
+    scratch: Floats  # (5, slots), padded
     entering: Floats  # (1,): about what the chosen units that are still at zero stand to gain
 
 
-@inlined
+@lean
 def _gradient(state: _State, slot: int) -> float:
     return (
         state.g_start[slot]
@@ -74,11 +82,11 @@ def _choose_singles(units: Singles, state: _State, strength: float, g: Floats, f
     table, count = state.table, 0
     for slot in range(first, len(g)):
         if (state.w[slot] != 0 or abs(g[slot]) > strength * table[L1, slot]) and table[LOW, slot] < table[HIGH, slot]:
-            if state.curvature[slot] < 0:
+            if units.values[slot] < 0:
                 whole = diagonal(state.hessian, state.terms[slot])
-                state.curvature[slot] = max(whole - state.coupling[slot] ** 2 * state.follow[0], 1e-14 * whole, 1e-300)
+                units.values[slot] = max(whole - state.coupling[slot] ** 2 * state.follow[0], 1e-14 * whole, 1e-300)
             if state.w[slot] == 0:
-                state.entering[0] += (abs(g[slot]) - strength * table[L1, slot]) ** 2 / state.curvature[slot]
+                state.entering[0] += (abs(g[slot]) - strength * table[L1, slot]) ** 2 / units.values[slot]
             active[count] = slot
             count += 1
     return count
@@ -89,7 +97,7 @@ def _sweep_singles(units: Singles, state: _State, strength: float, relax: float,
     for i in range(count):
         slot = np.uint64(active[i])
         l2 = strength * table[L2, slot]
-        curvature = (state.curvature[slot] + l2) / relax
+        curvature = (units.values[slot] + l2) / relax
         aim = _gradient(state, slot) + (curvature - l2) * w[slot]
         value = math.copysign(max(abs(aim) - strength * table[L1, slot], 0.0), aim) / curvature
         value = min(max(value, table[LOW, slot]), table[HIGH, slot])
@@ -116,9 +124,9 @@ def _diagonalize(units: Groups, state: _State, group: int) -> None:
     values, vectors = np.linalg.eigh(block)
     usual = (state.table[NORM, start] * _metric(state.table, start)) ** 2  # the null model's, which cannot vanish
     for i in range(size):
-        state.curvature[start + i] = max(values[i], 1e-13 * values[size - 1], 1e-13 * usual, 1e-300)
+        units.values[start + i] = max(values[i], 1e-13 * values[size - 1], 1e-13 * usual, 1e-300)
         for j in range(size):
-            units.vectors[units.offsets[group] + i * size + j] = vectors[j, i]
+            units.vectors[units.offsets[start + j] + i] = vectors[j, i] * _metric(state.table, start + j)
 
 
 def _choose_groups(units: Groups, state: _State, strength: float, g: Floats, first: int, active: Indices) -> int:
@@ -130,61 +138,66 @@ def _choose_groups(units: Groups, state: _State, strength: float, g: Floats, fir
             pressure += (g[slot] * metric) ** 2
             wanted |= state.w[slot] != 0 or (metric > 0 and state.table[L1, slot] == 0)
         if wanted or pressure > strength**2 * (1 + 1e-12):
-            if state.curvature[units.starts[group]] < 0:
+            if units.values[units.starts[group]] < 0:
                 _diagonalize(units, state, group)
             if not wanted:
-                state.entering[0] += (math.sqrt(pressure) - strength) ** 2 / state.curvature[units.starts[group]]
+                state.entering[0] += (math.sqrt(pressure) - strength) ** 2 / units.values[units.starts[group]]
             active[count] = group
             count += 1
     return count
 
 
 @lean
-def _group_norm(aim: Floats, curvature: Floats, size: int, relax: float, threshold: float, norm: float) -> float:
-    """The h = ‖u‖ with Σ (aim/(curvature·h + threshold))² = 1, by Newton's method on its nearly linear inverse root."""
+def _group_norm(aim: Floats, stiffness: Floats, size: int, threshold: float, norm: float) -> float:
+    """The h = ‖u‖ with Σ (aim/(stiffness·h + threshold))² = 1, by Newton's method on its nearly linear inverse root."""
     for _ in range(50):
         value = slope = 0.0
         for i in range(size):
-            inverse = 1 / (curvature[i] / relax * norm + threshold)
+            inverse = 1 / (stiffness[i] * norm + threshold)
             value += (aim[i] * inverse) ** 2
-            slope += (aim[i] * inverse) ** 2 * curvature[i] / relax * inverse
+            slope += (aim[i] * inverse) ** 2 * stiffness[i] * inverse
         norm = max(norm + value * (math.sqrt(value) - 1) / slope, 0.0)
-        if abs(value - 1) < 1e-8:
+        if abs(value - 1) < 1e-5:
             break
     return norm
 
 
 def _sweep_groups(units: Groups, state: _State, strength: float, relax: float, active: Indices, count: int) -> float:
-    table, w, moved = state.table, state.w, 0.0
-    gradient, old, aim = state.scratch[0], state.scratch[1], state.scratch[2]
+    table, w, scratch, moved, slack = state.table, state.w, state.scratch, 0.0, 1 / relax
+    by_slot, pulled, old, aim, stiffness = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
     for group in active[:count]:
         start, size = units.starts[group], units.starts[group + 1] - units.starts[group]
-        vectors, curvature = units.vectors[units.offsets[group] :], state.curvature[start:]
         threshold = pressure = norm = 0.0
-        for i in range(size):
-            old[i] = aim[i] = 0
-        read(state.hessian, state.terms[start:], size, state.image, gradient)
+        read(state.hessian, state.terms[start:], size, state.image, by_slot)
         for j in range(size):
-            slot, metric = start + j, _metric(table, start + j)
-            threshold = strength if table[L1, slot] > 0 else threshold
-            slope = (state.g_start[slot] - gradient[j] - state.coupling[slot] * state.follow[1]) * metric
-            weight = w[slot] / metric if metric else 0.0
-            for i in range(size):
-                old[i] += vectors[i * size + j] * weight
-                aim[i] += vectors[i * size + j] * slope
+            slot = np.uint64(start + j)
+            unit, threshold = table[L1, slot] or table[NORM, slot], strength if table[L1, slot] > 0 else threshold
+            by_slot[j] = state.g_start[slot] - by_slot[j] - state.coupling[slot] * state.follow[1]
+            pulled[j] = w[slot] * unit * unit
+        # The gradient and the weights, along the eigenvectors.
+        for i in range(0, size, WIDTH):
+            slope = weight = splat(0.0)
+            for j in range(size):
+                row = load(units.vectors, units.offsets[start + j] + i, WIDTH)
+                slope, weight = fused(row, splat(by_slot[j]), slope), fused(row, splat(pulled[j]), weight)
+            store(aim, i, WIDTH, slope)
+            store(old, i, WIDTH, weight)
         for i in range(size):
-            aim[i] += curvature[i] / relax * old[i]
+            stiffness[i] = units.values[start + i] * slack
+            aim[i] += stiffness[i] * old[i]
             pressure, norm = pressure + aim[i] ** 2, norm + old[i] ** 2
         inside = pressure <= threshold**2
-        norm = _group_norm(aim, curvature, size, relax, threshold, math.sqrt(norm)) if threshold and not inside else 1.0
+        if inside and not norm:
+            continue
+        norm = _group_norm(aim, stiffness, size, threshold, math.sqrt(norm)) if threshold and not inside else 1.0
         for i in range(size):
-            aim[i] = 0.0 if inside else aim[i] * norm / (curvature[i] / relax * norm + threshold)
-            moved += curvature[i] / relax * (aim[i] - old[i]) ** 2
+            aim[i] = 0.0 if inside else aim[i] * norm / (stiffness[i] * norm + threshold)
+            moved += stiffness[i] * (aim[i] - old[i]) ** 2
         for j in range(size):
-            value = 0.0
-            for i in range(size):
-                value += vectors[i * size + j] * aim[i]
-            _set(state, start + j, value * _metric(table, start + j))
+            slot, value = np.uint64(start + j), dot(units.vectors, units.offsets[start + j], aim, ZERO, size)
+            by_slot[j], w[slot] = value - w[slot], value
+            state.follow[1] -= by_slot[j] * state.coupling[slot] * state.follow[0]
+        moves(state.hessian, state.terms[start:], by_slot, size, state.image)
     return moved
 
 
@@ -192,16 +205,26 @@ _choose = by_type(allocates=True, Singles=_choose_singles, Groups=_choose_groups
 _sweep = by_type(Singles=_sweep_singles, Groups=_sweep_groups)
 
 
-@inlined
-def _extrapolate(state: _State, first: int, before: Floats, ratio: float) -> None:
+@lean
+def _extrapolate(state: _State, first: int, trail: Trail, strength: float) -> None:
     """Start from the line through the last two solutions, but take no weight across zero."""
-    for slot in range(first, len(before)):
-        guess = state.w[slot] + ratio * (state.w[slot] - before[slot])
-        guess = guess if guess * state.w[slot] > 0 else 0.0
-        _set(state, slot, min(max(guess, state.table[LOW, slot]), state.table[HIGH, slot]))
+    (last, before), steps, count = trail.strengths, state.scratch[0], ZERO
+    ratio = (strength - last) / (last - before) if before > last > strength else 0.0
+    for slot in range(first, len(state.w)):
+        w = state.w[slot]
+        guess = w + ratio * (w - trail.before[slot])
+        guess = min(max(guess if guess * w > 0 else 0.0, state.table[LOW, slot]), state.table[HIGH, slot])
+        trail.before[slot], state.w[slot], steps[slot] = w, guess, guess - w
+        state.follow[1] -= steps[slot] * state.coupling[slot] * state.follow[0]
+        # Neighbours move together, since that costs one pass over the image.
+        count += guess != w
+        if count and (guess == w or count == WIDTH or slot == len(state.w) - 1):
+            start = slot + (guess != w) - count
+            moves(state.hessian, state.terms[start:], steps[start:], count, state.image)
+            count = ZERO
 
 
-@kernel
+@allocating_kernel
 def descend(
     units: Any,
     hessian: Hessian,
@@ -213,40 +236,43 @@ def descend(
     follows: bool,
     stop: Stop,
     pace: Floats,
+    trail: Trail,
+    room: Room,
     out: Floats,
     decrements: Floats,
 ) -> int:
     """Solve for each strength in turn. Returns how many were solved within `stop.most_sweeps` each.
 
     `follows` says that slot 0 is a free intercept. `pace` carries from call to call the over-relaxation factor, and
-    whether the order is random.
+    whether the order is random. `room` holds zeros: eight rows of reals, and one of wholes.
     """
     loss, enough, reduction, settled, settled_gap, most_sweeps = stop
     d, first = len(terms), np.int64(follows)
-    reals, follow, active = np.zeros((4, d)), np.zeros(2), np.empty(d, np.int64)
-    image, scratch = np.zeros(image_length(hessian)), np.empty((3, d))
-    state = _State(hessian, terms, table, w, reals[0], image, reals[1], follow, reals[2], scratch, np.zeros(1))
+    reals, follow, active, image = room.reals, room.reals[2], room.wholes[0], room.image
+    state = _State(hessian, terms, table, w, reals[0], image, reals[1], follow, reals[3:], follow[2:])
     intercept, product = w[0], reals[3]
     if follows:
-        entries(hessian, terms, terms, d, np.empty(len(image)), state.coupling)
+        entries(hessian, terms, terms, d, image, state.coupling)
+        for i in range(len(image)):
+            image[i] = 0
         follow[0] = 1 / max(state.coupling[0], 1e-300)
         follow[1] = g[0] * follow[0]
     for slot in range(d):
-        state.g_start[slot], state.curvature[slot] = g[slot], -1
+        state.g_start[slot] = g[slot]
+    is_guessed = trail.strengths[1] > 0
     for k in range(len(strengths)):
-        if k > 1 and strengths[k - 2] > strengths[k - 1]:
-            _extrapolate(
-                state, first, out[k - 2], (strengths[k] - strengths[k - 1]) / (strengths[k - 1] - strengths[k - 2])
-            )
+        if trail.strengths[0] != strengths[k]:
+            _extrapolate(state, first, trail, strengths[k])
+            trail.strengths[0], trail.strengths[1] = strengths[k], trail.strengths[0]
         sweeps, target, to_come = 0, -1.0, np.inf
         while True:
             w[0] = intercept + follow[1] if follows else w[0]
-            read(hessian, terms, d if k or sweeps else 0, image, product)  # the image starts at zero
+            read(hessian, terms, d if k or sweeps or is_guessed else 0, image, product)  # the image starts at zero
             decrements[k] = 0
             for slot in range(d):
                 g[slot] = state.g_start[slot] - product[slot] - state.coupling[slot] * follow[1]
-                room = table[HIGH, slot] - w[slot] if g[slot] > 0 else w[slot] - table[LOW, slot]
-                if strengths[k] * (table[L1, slot] + table[L2, slot]) == 0 and room > 0:
+                slack = table[HIGH, slot] - w[slot] if g[slot] > 0 else w[slot] - table[LOW, slot]
+                if strengths[k] * (table[L1, slot] + table[L2, slot]) == 0 and slack > 0:
                     decrements[k] += (g[slot] / table[NORM, slot]) ** 2
                 out[k, slot] = w[slot]
             # One coordinate's decrement understates that of correlated ones, hence the factor.
@@ -280,7 +306,7 @@ def descend(
     return len(strengths)
 
 
-@inlined
+@lean
 def _shuffle(active: Indices, count: int, seed: int) -> None:
     """On columns that share a few factors, a fixed order can be slower than a random one by the square of the count."""
     state = np.uint64(seed)
@@ -290,7 +316,7 @@ def _shuffle(active: Indices, count: int, seed: int) -> None:
         active[i], active[other] = active[other], active[i]
 
 
-@inlined
+@lean
 def _better_relaxation(relax: float, rate: float) -> float:
     """Young's formula for the best factor, from the rate at which steps shrank under this one."""
     if not relax - 1 < rate < 1:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
-from shrinkwise.kernels.compiling import by_type, inlined, kernel, lean
-from shrinkwise.kernels.vectors import ZERO, add_multiples, dot, dots
+from shrinkwise.kernels.compiling import by_type, kernel, lean
+from shrinkwise.kernels.vectors import ZERO, add_multiples, add_weighted_rows, dot, dots
 
 
 class Gram(NamedTuple):
@@ -43,10 +43,20 @@ def _columns_length(hessian: Hessian) -> int:
     return hessian.variance.size
 
 
-image_length = by_type(Gram=_gram_length, DenseColumns=_columns_length, SparseColumns=_columns_length)
+_length = by_type(Gram=_gram_length, DenseColumns=_columns_length, SparseColumns=_columns_length)
 
 
-@inlined
+def image_length(hessian: Hessian) -> int:
+    return _gram_length(hessian) if type(hessian) is Gram else _columns_length(hessian)
+
+
+def entries_per_slot(hessian: Hessian) -> float:
+    if type(hessian) is DenseColumns:
+        return hessian.variance.shape[1]
+    return len(hessian.matrix) if type(hessian) is Gram else len(hessian.values) / len(hessian.starts)
+
+
+@lean
 def _add_rows(matrix: Floats, outputs: int, terms: Indices, factors: Floats, count: int, image: Floats) -> None:
     length, i = matrix.shape[1], 0
     while outputs == 1 and i + 4 <= count:
@@ -144,7 +154,7 @@ read = by_type(Gram=_each_read, DenseColumns=_dense_read, SparseColumns=_each_re
 
 @lean
 def image_of(hessian: Hessian, terms: Indices, factors: Floats, count: int, image: Floats) -> None:
-    for i in range(len(image)):
+    for i in range(_length(hessian)):
         image[i] = 0
     add_columns(hessian, terms, factors, count, image)
     curve(hessian, image)
@@ -225,16 +235,38 @@ def _sparse_move(hessian: Hessian, term: int, step: float, image: Floats) -> Non
 move = by_type(Gram=_gram_move, DenseColumns=_dense_move, SparseColumns=_sparse_move)
 
 
+def _each_move(hessian: Hessian, terms: Indices, steps: Floats, count: int, image: Floats) -> None:
+    for i in range(count):
+        move(hessian, terms[i], steps[i], image)
+
+
+def _dense_moves(hessian: Hessian, terms: Indices, steps: Floats, count: int, image: Floats) -> None:
+    if len(hessian.variance) == 1:
+        add_weighted_rows(hessian.columns, terms, steps, count, hessian.variance, image)
+        return
+    for i in range(count):
+        move(hessian, terms[i], steps[i], image)
+
+
+# The same for a few terms at once.
+moves = by_type(Gram=_gram_add, DenseColumns=_dense_moves, SparseColumns=_each_move)
+
+
+@lean
+def add_predictor(hessian: Hessian, terms: Indices, w: Floats, used: Indices, factors: Floats, out: Floats) -> None:
+    """out += Z·w. `used` and `factors` are scratch."""
+    count = ZERO
+    for i in range(len(terms)):
+        used[count], factors[count] = terms[i], w[i]
+        count += w[i] != 0
+    add_columns(hessian, used, factors, count, out)
+
+
 @kernel
-def predictors(hessian: Hessian, terms: Indices, weights: Floats, out: Floats) -> None:
+def predictors(hessian: Hessian, terms: Indices, weights: Floats, used: Indices, factors: Floats, out: Floats) -> None:
     """out[k] += Z·weights[k], for weights (k, terms) and out (k, outputs·rows)."""
-    used, factors = np.empty(len(terms), np.int64), np.empty(len(terms))
     for k in range(len(weights)):
-        count = ZERO
-        for i in range(len(terms)):
-            used[count], factors[count] = terms[i], weights[k, i]
-            count += weights[k, i] != 0
-        add_columns(hessian, used, factors, count, out[k])
+        add_predictor(hessian, terms, weights[k], used, factors, out[k])
 
 
 @kernel
@@ -244,20 +276,15 @@ def correlations(hessian: Hessian, terms: Indices, residual: Floats, out: Floats
 
 
 @kernel
-def hessian_block(hessian: Hessian, terms: Indices) -> Floats:
-    block, image = np.empty((len(terms), len(terms))), np.empty(image_length(hessian))
+def fill_block(hessian: Hessian, terms: Indices, image: Floats, block: Floats) -> None:
     for i in range(len(terms)):
         entries(hessian, terms[i:], terms, i + 1, image, block[i])
         for j in range(i):
             block[j, i] = block[i, j]
-    return block
 
 
 @kernel
-def subtract_product(hessian: Hessian, moved: Indices, steps: Floats, terms: Indices, g: Floats) -> None:
-    """g −= H[terms, moved]·steps."""
-    image, product = np.empty(image_length(hessian)), np.empty(len(terms))
+def product(hessian: Hessian, moved: Indices, steps: Floats, terms: Indices, image: Floats, out: Floats) -> None:
+    """out = H[terms, moved]·steps."""
     image_of(hessian, moved, steps, len(moved), image)
-    read(hessian, terms, len(terms), image, product)
-    for i in range(len(terms)):
-        g[i] -= product[i]
+    read(hessian, terms, len(terms), image, out)

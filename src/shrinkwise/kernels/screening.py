@@ -3,11 +3,11 @@
 import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
-from shrinkwise.kernels.compiling import kernel
+from shrinkwise.kernels.compiling import allocating_kernel, kernel
 from shrinkwise.kernels.vectors import WIDTH, fused, load, splat, store
 
 
-@kernel
+@allocating_kernel
 def sparse_correlations(starts: Indices, rows: Indices, values: Floats, residuals: Floats, out: Floats) -> None:
     """out (k, columns) = residuals (k, n)·Z, without Z's column 0. An entry is read once for eight residuals."""
     packed, lanes = np.zeros((residuals.shape[1], WIDTH)), np.empty(WIDTH)

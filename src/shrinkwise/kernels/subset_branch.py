@@ -14,7 +14,8 @@ subsets without it; and last, a lower bound on the rss of them all.
 import numpy as np
 
 from shrinkwise.arrays import Floats, Indices, Mask
-from shrinkwise.kernels.compiling import helper, kernel
+from shrinkwise.kernels.compiling import kernel, lean
+from shrinkwise.kernels.vectors import WIDTH, ZERO, dot, dots, fused, load, splat, store, total
 
 # Unit columns are dependent if a combination of them, with largest coefficient 1, is this short. So a column's residual
 # is held against a `noise` that grows with its coefficients on the fixed columns, as its rounding does.
@@ -27,28 +28,37 @@ MARGIN = 1e-13
 GAIN_SHARE = 0.1
 
 
-@helper
+@lean
 def _project(
     source: Floats, out: Floats, count: int, pivot: Floats, against: Floats, sums: Floats, given: bool
 ) -> None:
     """outᵢ = sourceᵢ − tᵢ·pivot. `sums` takes ‖outᵢ‖², outᵢᵀagainst and tᵢ, which unless given is sourceᵢᵀpivot."""
+    width = source.shape[1]
     for i in range(count):
-        factor = 0.0
-        if given:
-            factor = sums[2, i]
-        else:
-            for c in range(source.shape[1]):
-                factor += source[i, c] * pivot[c]
-        square = product = 0.0
-        for c in range(source.shape[1]):
-            value = source[i, c] - factor * pivot[c]
-            out[i, c] = value
-            square += value * value
-            product += value * against[c]
-        sums[0, i], sums[1, i], sums[2, i] = square, product, factor
+        sums[2, i] = sums[2, i] if given else dot(source, i * width, pivot, ZERO, width)
+    for i in range(count):
+        factor, square, product = splat(-sums[2, i]), splat(0.0), splat(0.0)
+        for c in range(0, width, WIDTH):
+            value = fused(factor, load(pivot, c, WIDTH), load(source, i * width + c, WIDTH))
+            store(out, i * width + c, WIDTH, value)
+            square, product = fused(value, value, square), fused(value, load(against, c, WIDTH), product)
+        sums[0, i], sums[1, i] = total(square), total(product)
 
 
-@helper
+@lean
+def _fill_gram(rows: Floats, count: int, gram: Floats) -> None:
+    """`gram` has three rows to spare."""
+    width, last = rows.shape[1], count - 1
+    for j in range(0, count, 4):
+        starts = j * width, min(j + 1, last) * width, min(j + 2, last) * width, min(j + 3, last) * width
+        for i in range(j, count):
+            gram[j, i], gram[j + 1, i], gram[j + 2, i], gram[j + 3, i] = dots(rows, starts, rows, i * width, width)
+    for i in range(count):
+        for j in range(i):
+            gram[i, j] = gram[j, i]
+
+
+@lean
 def _take(rows: Floats, index: int, last: int, pivot: Floats) -> float:
     """Move a row to `pivot` and the last row to its place. Returns its squared norm."""
     square = 0.0
@@ -60,13 +70,13 @@ def _take(rows: Floats, index: int, last: int, pivot: Floats) -> float:
     return square
 
 
-@helper
+@lean
 def _scale(vector: Floats, factor: float) -> None:
     for c in range(len(vector)):
         vector[c] *= factor
 
 
-@helper
+@lean
 def _residual(before: Floats, column: Floats, coef: float, after: Floats) -> float:
     square = 0.0
     for c in range(len(before)):
@@ -75,7 +85,7 @@ def _residual(before: Floats, column: Floats, coef: float, after: Floats) -> flo
     return square
 
 
-@helper
+@lean
 def _is_closed(without: Floats, count: int, ceiling: float, room: int) -> bool:
     """Whether more columns are needed to get below `ceiling` than there is room for."""
     needed = 0
@@ -84,7 +94,7 @@ def _is_closed(without: Floats, count: int, ceiling: float, room: int) -> bool:
     return needed > room
 
 
-@helper
+@lean
 def _may_improve(
     gram: Floats, sums: Floats, last: int, rss: float, pair_goal: float, triple_goal: float, scratch: Floats
 ) -> bool:
@@ -120,7 +130,7 @@ def _may_improve(
     return False
 
 
-@helper
+@lean
 def _set_goals(best: Floats, goals: Floats, floor: float, tie: float, slack: float) -> None:
     """Row 0: the rss above `floor` that beats each size's best. Row 1: the bound that rules it out despite rounding."""
     for size in range(len(best)):
@@ -148,14 +158,13 @@ def explore(
     """
     columns, target, inverse, null, coordinates, floor, unreached, tie, slack = root
     primal, dual, nulls, residuals, sums, without, levels, goals, scratch, dual_sums, null_sums = space[:11]
-    pivot, dual_pivot, null_pivot = space[11:]
+    pivot, dual_pivot, null_pivot, gram = space[11:]
     names, state = counters
     bound, rss, noise = levels[0], levels[1], sums[:, 3]
     free, lowest, highest, slot, tracked, path = state[0], state[1], state[2], state[3], state[4], state[5]
     terms, depth = columns.shape
     singular = null.shape[1] > 0
     _set_goals(best, goals, floor, tie, slack)
-    gram = columns
     work, branches, f, gram_level = 0.0, 0, -1, -1
     given, found = pending > 0, pending < 0  # True and False, but not literals, which would each compile a helper anew
 
@@ -216,7 +225,8 @@ def explore(
         goes_on = cost < goals[1, low]
         screened = high <= f + 3 and goes_on and not useless
         if screened and gram_level != f:
-            gram, gram_level = np.dot(primal[f, :m], primal[f, :m].T), f
+            _fill_gram(primal[f], m, gram)
+            gram_level = f
             work += m * m * depth / 8
 
         # Move the chosen column out of the free ones.

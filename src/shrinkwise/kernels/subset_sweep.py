@@ -7,13 +7,13 @@ the rest of those rows holds regression coefficients on S, and the other block h
 import numpy as np
 
 from shrinkwise.arrays import Floats, Mask
-from shrinkwise.kernels.compiling import helper, kernel
+from shrinkwise.kernels.compiling import kernel, lean
 
 # Inner products cannot tell a smaller share of a squared norm from rounding.
 SMALLEST_PIVOT = 1e-10
 
 
-@helper
+@lean
 def _sweep(table: Floats, inside: Mask, column: int, row: Floats) -> None:
     """Take a column in, or out if it is in."""
     inverse = 1 / table[column, column]

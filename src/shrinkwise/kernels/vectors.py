@@ -141,6 +141,28 @@ def add_multiples(matrix: Any, rows: Any, factors: Any, vector: Any, at: int, le
 
 
 @lean
+def add_weighted_rows(matrix: Any, rows: Any, factors: Any, count: int, weights: Any, vector: Any) -> None:
+    """vector += weights ∘ Σ factors[j]·matrix[rows[j]], over the first `count` of them."""
+    length = matrix.shape[1]
+    whole = length - length % (2 * WIDTH)
+    for i in range(0, whole, 2 * WIDTH):
+        even = odd = splat(0.0)
+        for j in range(count):
+            at, factor = rows[j] * length + i, splat(factors[j])
+            even, odd = (
+                fused(load(matrix, at, WIDTH), factor, even),
+                fused(load(matrix, at + WIDTH, WIDTH), factor, odd),
+            )
+        store(vector, i, WIDTH, fused(even, load(weights, i, WIDTH), load(vector, i, WIDTH)))
+        store(vector, i + WIDTH, WIDTH, fused(odd, load(weights, i + WIDTH, WIDTH), load(vector, i + WIDTH, WIDTH)))
+    for i in range(whole, length, WIDTH):
+        even, tail = splat(0.0), length - i
+        for j in range(count):
+            even = fused(load(matrix, rows[j] * length + i, tail), splat(factors[j]), even)
+        store(vector, i, tail, fused(even, load(weights, i, tail), load(vector, i, tail)))
+
+
+@lean
 def dot(left: Any, left_at: int, right: Any, right_at: int, length: int) -> float:
     even = odd = splat(0.0)
     whole = length - length % (2 * WIDTH)

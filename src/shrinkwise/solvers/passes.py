@@ -5,7 +5,7 @@ import numpy as np
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.designs.rows import Rows
 from shrinkwise.designs.storage import Design
-from shrinkwise.problem.families.family import Family
+from shrinkwise.kernels.likelihoods import CODES, Observed, lane_terms
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 
@@ -22,35 +22,27 @@ def predictor(design: Design, weights: Floats, offset: Floats | None) -> Floats:
     return eta if offset is None else np.add(eta, offset.T, out=eta)
 
 
-def row_terms(family: Family, y: Floats, eta: Floats, row_weights: Floats) -> tuple[Floats, Floats, Floats]:
-    """For η (lanes, outputs, rows) and weights (lanes, rows): the totals, the residuals and the means.
+def observed(problem: Problem, rows: Rows) -> Observed:
+    return Observed(CODES[problem.family.name], rows.y_by_output)
 
-    The totals (lanes, 3) are the loss, χ², and the trace of the intercepts' Hessian.
-    """
-    losses, mean = family.loss_and_mean(y, eta)
-    misfit = y - mean
-    residuals = misfit * row_weights[:, None]
-    variance, totals = family.variance(mean), np.empty((len(eta), 3))
-    misfit /= variance + 1e-300
-    curvature = (variance * (1 - mean)).sum(axis=1) if family.is_coupled else variance[:, 0]
-    np.vecdot(losses[:, 0], row_weights, out=totals[:, 0])
-    np.vecdot(misfit.reshape(len(eta), -1), residuals.reshape(len(eta), -1), out=totals[:, 1])
-    np.vecdot(curvature, row_weights, out=totals[:, 2])
-    return totals, residuals, mean
+
+def row_totals(problem: Problem, rows: Rows, lanes: Indices, eta: Floats, means: Floats) -> Floats:
+    """Each lane's loss, χ² and curvature. η (lanes, outputs, rows) becomes the weighted residuals."""
+    spare, totals = np.empty((2, len(rows.y))), np.empty((len(lanes), 3))
+    lane_terms(observed(problem, rows), rows.lane_weights, lanes, eta.reshape(len(eta), -1), means, spare, totals)
+    return totals
 
 
 def gradients(problem: Problem, weights: Floats, lanes: Indices, workers: Workers) -> tuple[Floats, Floats]:
-    """For weights (lanes, outputs, 1 + terms): the totals of `row_terms`, and minus the gradients in the same shape."""
+    """For weights (lanes, outputs, 1 + terms): the `row_totals`, and minus the gradients in the same shape."""
 
     def sums(rows: Rows) -> tuple[Floats, Floats]:
-        design = design_for(problem, rows)
+        design, g = design_for(problem, rows), np.empty_like(weights)
         with np.errstate(over="ignore", invalid="ignore"):
-            totals, residuals, _ = row_terms(
-                problem.family, rows.y_by_output, predictor(design, weights, rows.offset), rows.lane_weights[lanes]
-            )
-        g = np.empty_like(weights)
-        g[..., 0] = residuals.sum(axis=-1)
-        g[..., 1:] = design.correlate(residuals.reshape(-1, residuals.shape[-1])).reshape(*g.shape[:2], -1)
+            residuals = predictor(design, weights, rows.offset)
+            totals = row_totals(problem, rows, lanes, residuals, np.empty_like(residuals[:1]))
+            g[..., 0] = residuals.sum(axis=-1)
+            g[..., 1:] = design.correlate(residuals.reshape(-1, residuals.shape[-1])).reshape(*g.shape[:2], -1)
         return totals, g
 
     return problem.source.reduce(sums, workers, 4 * weights[..., 0].size)

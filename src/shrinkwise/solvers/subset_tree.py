@@ -12,6 +12,7 @@ from scipy.linalg import lapack
 
 from shrinkwise.arrays import Floats, Indices, Mask
 from shrinkwise.kernels.subset_branch import DEPENDENT, NULL_PIVOT, explore
+from shrinkwise.kernels.vectors import WIDTH
 from shrinkwise.runtime import clock
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.subset_columns import Columns
@@ -23,7 +24,6 @@ MAX_LANES = 64
 FIRST_SLICE, LAST_SLICE = 4e6, 1e8
 # Reopening a node drops columns one by one, which with more of them would make a call too long.
 MAX_DUAL_COLUMNS = 750
-VECTOR = 8
 
 
 class Tree:
@@ -128,6 +128,7 @@ class Tree:
             np.empty((2, levels)),  # goals
             *np.empty((3, 4, terms)),  # scratch, and sums over the dual and null rows
             *(np.zeros(rows.shape[1]) for rows in (columns, inverse, null)),  # pivots
+            np.empty((terms + 3, terms)),  # inner products of the primal rows
         )
         counters = np.empty((levels, terms), dtype=np.int64), np.tile(np.arange(levels, dtype=np.int64), (6, 1))
         stack = np.concatenate([tasks, np.empty((levels, terms + 1))])
@@ -138,7 +139,7 @@ class Tree:
 def _padded(array: Floats) -> Floats:
     """Rows lengthened with zeros to whole vector registers."""
     length = array.shape[-1]
-    padded = np.zeros((*array.shape[:-1], length + -length % VECTOR))
+    padded = np.zeros((*array.shape[:-1], length + -length % WIDTH))
     padded[..., :length] = array
     return padded
 

@@ -18,18 +18,13 @@ class Binomial(Family):
         return np.log(mean / (1 - mean))
 
     def loss(self, y: Floats, eta: Floats) -> Floats:
-        return self.loss_and_mean(y, eta)[0]
-
-    def loss_and_mean(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-        # With e = exp(−η): the mean is 1/(1 + e), and the loss is log(1 + e) + (1 − y)·η.
         floored = np.maximum(eta, -700)
-        mean = np.negative(floored)
-        np.exp(mean, out=mean)
-        mean += 1
-        loss = np.log(mean)
+        loss = np.exp(-floored)
+        loss += 1
+        np.log(loss, out=loss)
         loss += floored
         loss -= np.multiply(y, eta, out=floored)
-        return loss, np.reciprocal(mean, out=mean)
+        return loss
 
     def variance(self, mean: Floats) -> Floats:
         return mean * (1 - mean)

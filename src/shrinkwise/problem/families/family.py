@@ -30,10 +30,6 @@ class Family(ABC):
     def variance(self, mean: Floats) -> Floats:
         """d mean / d eta, which the Hessian weighs rows by. Coupled outputs have diag(variance) − variance·meanᵀ."""
 
-    def loss_and_mean(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-        """Both at once, where they share an exponential."""
-        return self.loss(y, eta), self.mean(eta)
-
     def room(self, y: Floats) -> Floats:
         """The way (−1 or +1) in which `eta` can grow without end and only lower the loss; 0 where it cannot."""
         return np.zeros_like(y)

@@ -20,15 +20,8 @@ class Multinomial(Family):
         return np.log(mean)
 
     def loss(self, y: Floats, eta: Floats) -> Floats:
-        return self.loss_and_mean(y, eta)[0]
-
-    def loss_and_mean(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
         lowered = eta - eta.max(axis=-2, keepdims=True)
-        mean = np.exp(lowered)
-        total = mean.sum(axis=-2, keepdims=True)
-        mean /= total
-        lowered *= y
-        return np.log(total) - lowered.sum(axis=-2, keepdims=True), mean
+        return np.log(np.exp(lowered).sum(axis=-2, keepdims=True)) - (y * lowered).sum(axis=-2, keepdims=True)
 
     def variance(self, mean: Floats) -> Floats:
         return mean

@@ -20,15 +20,8 @@ class Poisson(Family):
         return np.log(mean)
 
     def loss(self, y: Floats, eta: Floats) -> Floats:
-        return self.loss_and_mean(y, eta)[0]
-
-    def loss_and_mean(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
         capped = np.minimum(eta, LARGEST_ETA)
-        mean = np.exp(capped)
-        loss = np.log(np.where(y > 0, y, 1)) - 1 - capped
-        loss *= y
-        loss += mean
-        return loss, mean
+        return y * (np.log(np.where(y > 0, y, 1)) - 1 - capped) + np.exp(capped)
 
     def variance(self, mean: Floats) -> Floats:
         return mean

@@ -5,6 +5,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from shrinkwise.arrays import Floats
 from shrinkwise.kernels.certificate import HIGH, L2, LOW, NORM
+from shrinkwise.kernels.newton_rules import Search
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers import passes
@@ -15,14 +16,13 @@ REDUCTION, MOST_PRODUCTS = 0.03, 500
 
 
 class MatrixFreeStepper:
-    patience, is_fresh = 0.5, False
-
     def __init__(self, at: int, problem: Problem, workers: Workers) -> None:
         self._at, self._problem, self._workers = at, problem, workers
 
-    def step(self, layout: Layout, strength: float, w: Floats, point: Point, refresh: bool, tol: float) -> Step:
+    def step(self, layout: Layout, search: Search, w: Floats, point: Point) -> Step:
+        search.patience = 0.5
         table, weights, shape = layout.table, layout.by_column(w), (len(w), len(w))
-        movable, ridge = table[LOW] < table[HIGH], strength * table[L2]
+        movable, ridge = table[LOW] < table[HIGH], search.strength * table[L2]
 
         def times(direction: Floats) -> Floats:
             self._workers.tick()

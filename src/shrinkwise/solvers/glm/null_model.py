@@ -8,6 +8,7 @@ from shrinkwise.arrays import Floats
 from shrinkwise.designs.rows import Rows
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
+from shrinkwise.solvers.passes import design_for
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,10 @@ class NullModel:
         family, source = problem.family, problem.source
 
         def totals(rows: Rows) -> tuple[Floats, Floats, Floats]:
-            offset = np.zeros_like(rows.y) if rows.offset is None else np.broadcast_to(rows.offset, rows.y.shape)
             return (
                 rows.lane_weights.sum(axis=1)[:, None],
                 rows.lane_weights @ rows.y,
-                rows.lane_weights @ family.mean(offset.T).T,
+                rows.lane_weights @ family.mean(rows.offset_by_output).T,
             )
 
         weight, observed, expected = source.reduce(totals, workers, 0)
@@ -37,9 +37,19 @@ class NullModel:
         intercepts = (family.link(observed) - family.link(expected)) * problem.intercept
 
         def loss(rows: Rows) -> Floats:
-            eta = np.zeros(rows.y.shape).T + intercepts[0, :, None] + (0 if rows.offset is None else rows.offset.T)
+            eta = rows.offset_by_output + intercepts[0, :, None]
             return family.loss(rows.y_by_output, eta)[0] @ rows.row_weights
 
         mean_loss = float(source.reduce(loss, workers, 0) / weight[0, 0])
         variance = float(family.variance(observed[0]).mean())
         return NullModel(intercepts, max(mean_loss, 1e-12 * variance), variance)
+
+    def gradient(self, problem: Problem, workers: Workers) -> Floats:
+        """Minus that of the loss over all rows, as (outputs, terms)."""
+        intercepts = self.intercepts[0, :, None]
+
+        def sums(rows: Rows) -> Floats:
+            misfit = rows.y_by_output - problem.family.mean(rows.offset_by_output + intercepts)
+            return design_for(problem, rows).correlate(misfit * rows.row_weights)
+
+        return problem.source.reduce(sums, workers, 2 * len(intercepts))

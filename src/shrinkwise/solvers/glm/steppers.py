@@ -8,6 +8,7 @@ import numpy as np
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.kernels.certificate import HIGH, L1, LOW
 from shrinkwise.kernels.hessians import Gram
+from shrinkwise.kernels.newton_rules import Search, hessian_scale
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers import passes
@@ -47,16 +48,8 @@ class Curvatures:
 
 
 class MatrixStepper:
-    def __init__(
-        self,
-        at: int,
-        null: float,
-        problem: Problem,
-        tables: Tables,
-        curvatures: Curvatures,
-        workers: Workers,
-    ) -> None:
-        self._at, self._null = at, null
+    def __init__(self, at: int, problem: Problem, tables: Tables, curvatures: Curvatures, workers: Workers) -> None:
+        self._at = at
         self._tables, self._curvatures, self._workers = tables, curvatures, workers
         self._is_smooth = problem.is_smooth
         self._curvature: Curvature | None = None
@@ -67,37 +60,32 @@ class MatrixStepper:
         self._is_cheap = n * (p * tables.outputs) ** 2 < 3e6
         # Where a pass costs more than a new factor, the Hessian is updated at each step.
         self.learns = n * p > max(1e6 if at else 3e5, (p * tables.outputs) ** 3 / 10)
-        self._scale, self._loss, self.is_fresh = 1.0, null, False
+        self._scale = 1.0
         self._before: tuple[Floats, Floats] | None = None
         self._layout_for: tuple[Layout, Curvature | None] | None = None
 
-    @property
-    def patience(self) -> float:
-        return 0.03 if self._is_cheap else 0.2 if self.has_own else 0.12
-
-    def step(self, layout: Layout, strength: float, w: Floats, point: Point, refresh: bool, tol: float) -> Step:
-        curvature = self._current(layout, strength, w, point, refresh)
-        self._scale, self._loss = point.curvature_over(curvature.trace), point.loss
-        self.is_fresh = self.has_own and not self._steps_since_refresh
+    def step(self, layout: Layout, search: Search, w: Floats, point: Point) -> Step:
+        curvature = self._current(layout, search.strength, w, point, search.refresh)
+        search.trace, search.is_fresh = curvature.trace, self.has_own and not self._steps_since_refresh
+        search.patience = 0.03 if self._is_cheap else 0.2 if self.has_own else 0.12
+        self._scale = hessian_scale(search, point.curvature)
         if self.learns:
-            self._learn(curvature, w, point.g)
-        return self._step(layout, strength, w, point.g, tol)
+            self._learn(curvature, w, point.g, search.null)
+        return self.step_from(layout, search, w, point.g)
 
-    def foresee(self, layout: Layout, strength: float, w: Floats, g: Floats, tol: float) -> Floats:
-        return self._step(layout, strength, w, g, tol)[0]
-
-    def _step(self, layout: Layout, strength: float, w: Floats, g: Floats, tol: float) -> Step:
-        curvature, scale = self._curvature, self._scale
+    def step_from(self, layout: Layout, search: Search, w: Floats, g: Floats) -> Step:
+        """On the Hessian of the last step."""
+        curvature, scale, strength = self._curvature, self._scale, search.strength / self._scale
         assert curvature is not None
         if self._layout_for is None or self._layout_for[0] is not layout or self._layout_for[1] is not curvature:
             self._restrict(layout, curvature)
         slots, part = self._slots, self._part
         start, g = w[slots], g[slots] / scale
         if self._is_smooth:
-            moved, decrement = self._smooth.step(strength / scale, start, g)
+            moved, decrement = self._smooth.step(strength, start, g)
         else:
-            goal = step_goal(self._null / scale, tol, self._loss / scale)
-            moved, decrement = self._quadratic.step(self._gram, self._terms, part, strength / scale, start, g, goal)
+            goal = step_goal(search, scale)
+            moved, decrement = self._quadratic.step(self._gram, self._terms, part, strength, start, g, goal)
         w = w.copy()
         w[slots] = moved
         return w, decrement * scale
@@ -129,7 +117,7 @@ class MatrixStepper:
             self._curvature = self._curvatures.shared(weights, needed, wanted, curvature if refresh else None)
         return self._curvature
 
-    def _learn(self, curvature: Curvature, w: Floats, g: Floats) -> None:
+    def _learn(self, curvature: Curvature, w: Floats, g: Floats, null: float) -> None:
         """The BFGS update of the Hessian, by the change in the gradient since the last step."""
         before, self._before = self._before, (w, g)
         if before is None or not self._steps_since_refresh or self._layout_for is None:
@@ -141,7 +129,7 @@ class MatrixStepper:
         )
         image = curvature.matrix @ step
         modelled, measured = step @ image, step @ change
-        if modelled > 1e-18 * self._null and 0.5 < measured / modelled < 2:
+        if modelled > 1e-18 * null and 0.5 < measured / modelled < 2:
             update = np.outer(change, change) / measured - np.outer(image, image) / modelled
             self._curvature = replace(curvature, matrix=curvature.matrix + update)
 

@@ -1,28 +1,19 @@
-"""Classes and counts where each pass may read every column: all lanes move in step, and share their Hessians."""
+"""Classes and counts where each pass may read every column."""
 
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from shrinkwise.arrays import Floats, Indices, Mask
+from shrinkwise.arrays import Floats, Mask
+from shrinkwise.kernels.newton_path import Solutions
+from shrinkwise.kernels.newton_rules import FINAL_DECREMENT, PATH_DECREMENT, SEPARATION_DECREMENT
 from shrinkwise.problem.problem import Problem
-from shrinkwise.runtime.workers import Workers, keep_freed_memory
-from shrinkwise.solvers import passes
-from shrinkwise.solvers.choice import LARGEST_HESSIAN
+from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.glm import separation
-from shrinkwise.solvers.glm.newton import (
-    FINAL_DECREMENT,
-    PATH_DECREMENT,
-    SEPARATION_DECREMENT,
-    Newton,
-    Point,
-    Run,
-    Solution,
-    run_in_step,
-)
+from shrinkwise.solvers.glm.newton import Task
 from shrinkwise.solvers.glm.null_model import NullModel
-from shrinkwise.solvers.glm.steppers import Curvatures, MatrixStepper
+from shrinkwise.solvers.glm.runners import Runner, Walker
 from shrinkwise.solvers.lanes.lane_solver import LanePath, LaneSolver
 from shrinkwise.solvers.lanes.tables import NO_GROUPS, Layout, Tables
 
@@ -33,77 +24,56 @@ class TallNewton(LaneSolver):
 
     def __init__(self, problem: Problem, workers: Workers) -> None:
         super().__init__(problem, workers)
-        keep_freed_memory()
         spread = problem.source.spread(workers)
         self.null = null = NullModel.of(problem, workers)
         self.tables, self.weights = Tables(problem, spread, np.ones(1), null.variance), spread.weight
-        self._is_matrix_free = problem.is_smooth and problem.source.shape[1] * self.tables.outputs > LARGEST_HESSIAN
-        self._curvatures = Curvatures(problem, workers)
+        self._runner = Runner(problem, self.tables, workers)
         self._layouts = [self.tables.layout(at) for at in range(len(self.weights))]
-        self._newtons = [self._newton(at) for at in range(len(self.weights))]
+        self._walkers = [self._walker(at) for at in range(len(self.weights))]
         self._w = [self._start(at) for at in range(len(self.weights))]
 
-    def _newton(self, at: int) -> Newton:
-        null = self.null.loss_per_weight * float(self.weights[at])
-        if self._is_matrix_free:
-            from shrinkwise.solvers.glm.matrix_free import MatrixFreeStepper
-
-            return Newton(MatrixFreeStepper(at, self.problem, self.workers), null, is_fold=at > 0)
-        stepper = MatrixStepper(at, null, self.problem, self.tables, self._curvatures, self.workers)
-        return Newton(stepper, null, is_fold=at > 0, foresee=stepper.foresee if stepper.learns else None)
+    def _walker(self, at: int) -> Walker:
+        return Walker(self._runner, at, self.null.loss_per_weight * float(self.weights[at]))
 
     def _start(self, at: int) -> Floats:
         w = self._layouts[at].resting()
         w[: self.tables.outputs] = self.null.intercepts[at]
         return w
 
-    def _run(self, lanes: list[int], runs: list[Run]) -> list[list[Solution]]:
-        places, size = np.array(lanes), len(self._layouts[0].terms)
-        step_flops = 20 * size**2 if size > 250 else 0
-        return run_in_step(runs, lambda going, weights: self._points(places[going], weights), self.workers, step_flops)
+    def _at_zero(self, walker: Walker, layout: Layout, start: Floats, decrement: float, exact: bool) -> Solutions:
+        return self._runner.run([walker], [Task(layout, np.zeros(1), start, np.inf, decrement, exact)])[0]
 
-    def _points(self, lanes: Indices, weights: list[Floats]) -> list[Point]:
-        layout = self._layouts[0]
-        totals, g = passes.gradients(self.problem, layout.by_column(np.array(weights)), lanes, self.workers)
-        return list(map(Point, *totals.T.tolist(), layout.by_slot(g)))
-
-    def _unpenalized(self, layout: Layout) -> Solution | None:
+    def _unpenalized(self, layout: Layout) -> Solutions | None:
         """Lane 0's fit with no penalty on these slots, or None if it has no finite optimum."""
-        run = self._newton(0).path(layout, np.zeros(1), self._start(0), np.inf, SEPARATION_DECREMENT, exact=True)
-        [[fit]] = self._run([0], [run])
-        return fit if self.is_fold or (fit.gap <= 1e3 * SEPARATION_DECREMENT and not self._separates(0, fit)) else None
+        fit = self._at_zero(self._walker(0), layout, self._start(0), SEPARATION_DECREMENT, exact=True)
+        is_finite = self.is_fold or (fit.gaps[0] <= 1e3 * SEPARATION_DECREMENT and not self._separates(0, fit))
+        return fit if is_finite else None
 
-    def _separates(self, at: int, fit: Solution) -> bool:
+    def _separates(self, at: int, fit: Solutions) -> bool:
         weights, step = self._layouts[0].by_column(np.array([fit.w, fit.stepped - fit.w]))
         return separation.separates(self.problem, weights, step, at, self.workers)
 
     @cached_property
-    def _free_fit(self) -> Solution:
-        layout = self._layouts[0]
-        if (
-            not (self.problem.omega.weights == 0).any()
-            and self.problem.bounds is None
-            and not self.problem.source.has_offset
-        ):
-            [point] = self._points(np.zeros(1, int), [self._start(0)])
-            return Solution(self._start(0), point, 0.0, self._start(0), point.loss)
+    def _free_gradient(self) -> Floats:
+        problem, layout = self.problem, self._layouts[0]
+        if not (problem.omega.weights == 0).any() and problem.bounds is None and not problem.source.has_offset:
+            return self.null.gradient(problem, self.workers)
         layout = layout.restricted(layout.is_free)
         if (fit := self._unpenalized(layout)) is None:
-            raise separation.refuse_free_terms(self.problem)
-        [[fit]] = self._run([0], [self._newton(0).path(layout, np.zeros(1), fit.w, np.inf, FINAL_DECREMENT)])
+            raise separation.refuse_free_terms(problem)
+        fit = self._at_zero(self._walker(0), layout, fit.w, FINAL_DECREMENT, exact=False)
         self._w[0] = fit.w
-        return fit
+        return layout.by_column(fit.g)[:, 1:]
 
     def null_gradient(self) -> Floats:
-        return self._layouts[0].by_column(self._free_fit.point.g)[:, 1:]
+        return self._free_gradient
 
     @cached_property
-    def _plain_fit(self) -> Solution | None:
-        layout = self._layouts[0]
-        return None if self._is_matrix_free else self._unpenalized(replace(layout, starts=NO_GROUPS))
+    def _plain_fit(self) -> Solutions | None:
+        return None if self._runner.is_matrix_free else self._unpenalized(replace(self._layouts[0], starts=NO_GROUPS))
 
     def why_not_zero(self) -> str | None:
-        if self._is_matrix_free:
+        if self._runner.is_matrix_free:
             return separation.doubt(self.problem)
         return separation.reason(self.problem) if self._plain_fit is None else super().why_not_zero()
 
@@ -111,37 +81,28 @@ class TallNewton(LaneSolver):
         return self._plain_fit is not None
 
     def follow(self, strengths: Floats) -> list[LanePath]:
-        _ = self._free_fit
-        tol, lanes = self.problem.tol, list(range(len(self.weights)))
+        _ = self._free_gradient
+        tol, parts = self.problem.tol, []
+        for part in filter(len, (strengths[strengths > 0], strengths[strengths == 0])):
+            tasks = [
+                Task(layout, part, w, tol, PATH_DECREMENT * tol, exact=at == 0 and not part[0])
+                for at, (layout, w) in enumerate(zip(self._layouts, self._w, strict=True))
+            ]
+            parts.append(self._runner.run(self._walkers, tasks))
+            self._w = [solutions.w for solutions in parts[-1]]
+        return [self._lane_path(*lane) for lane in zip(*parts, strict=True)]
 
-        def run(at: int) -> Run:
-            solutions: list[Solution] = []
-            for part, exact in ((strengths[strengths > 0], False), (strengths[strengths == 0], at == 0)):
-                start = solutions[-1].w if solutions else self._w[at]
-                solutions += yield from self._newtons[at].path(
-                    self._layouts[at], part, start, tol, PATH_DECREMENT * tol, exact
-                )
-            self._w[at] = solutions[-1].w
-            return solutions
-
-        return list(map(self._lane_path, self._run(lanes, [run(at) for at in lanes])))
-
-    def _lane_path(self, solutions: list[Solution]) -> LanePath:
-        weights = self._layouts[0].by_column(np.array([solution.answer for solution in solutions]))
-        losses, gaps = np.array([(solution.point.loss, solution.gap) for solution in solutions]).T
-        return LanePath(np.arange(weights.shape[-1]), np.ascontiguousarray(weights), losses, gaps)
+    def _lane_path(self, *parts: Solutions) -> LanePath:
+        weights, losses, gaps = map(np.concatenate, zip(*(part[:3] for part in parts), strict=True))
+        weights = np.ascontiguousarray(self._layouts[0].by_column(weights))
+        return LanePath(np.arange(weights.shape[-1]), weights, losses, gaps)
 
     def resume(self, strength: Floats, start: Floats) -> LanePath:
-        layout, newton = self._layouts[0], self._newton(0)
-        run = newton.path(layout, strength, layout.by_slot(start), self.problem.tol, FINAL_DECREMENT)
-        return self._lane_path(self._run([0], [run])[0])
+        layout = self._layouts[0]
+        task = Task(layout, strength, layout.by_slot(start), self.problem.tol, FINAL_DECREMENT)
+        return self._lane_path(*self._runner.run([self._walker(0)], [task]))
 
     def refit(self, at: int, movable: Mask, start: Floats) -> LanePath | None:
-        layout = self._layouts[at]
-        run = self._newtons[at].path(
-            layout.restricted(layout.by_slot(movable)), np.zeros(1), layout.by_slot(start), np.inf, SEPARATION_DECREMENT
-        )
-        [[fit]] = self._run([at], [run])
-        if self._separates(at, fit):
-            return None
-        return self._lane_path([fit])
+        layout = self._layouts[at].restricted(self._layouts[at].by_slot(movable))
+        fit = self._at_zero(self._walkers[at], layout, layout.by_slot(start), SEPARATION_DECREMENT, exact=False)
+        return None if self._separates(at, fit) else self._lane_path(fit)

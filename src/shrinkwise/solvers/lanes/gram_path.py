@@ -10,9 +10,10 @@ from shrinkwise.kernels.certificate import HIGH, LOW, squared_error_gaps
 from shrinkwise.kernels.hessians import Gram
 from shrinkwise.problem.problem import Omega, Problem
 from shrinkwise.runtime.workers import Workers
+from shrinkwise.solvers.lanes.descent import Goal
 from shrinkwise.solvers.lanes.lane_solver import LanePath, LaneSolver
 from shrinkwise.solvers.lanes.leverage import Moving
-from shrinkwise.solvers.lanes.quadratic import Goal, Quadratic
+from shrinkwise.solvers.lanes.quadratic import Quadratic
 from shrinkwise.solvers.lanes.tables import Layout, Tables
 from shrinkwise.solvers.solver import Coefs, Fits, Solved
 
@@ -83,15 +84,15 @@ class GramPath(LaneSolver):
 
     def _follow_lane(self, at: int, lane: _Lane, strengths: Floats) -> LanePath:
         layout, null, cross = lane.layout, self._nulls[at], self._cross[at]
-        by_slot, decrements = self._minimize(at, lane, strengths)
+        by_slot, gaps = self._minimize(at, lane, strengths)
         w = np.ascontiguousarray(by_slot[:, layout.order])
         # The certificate starts afresh from the Gram matrix, and not from the gradient that the solver carried.
         g = cross - w @ self._sums.gram[at]
         losses = np.maximum(self._sums.squares[at, 0] - np.vecdot(w, g + cross), 0) / 2
         g = g if isinstance(layout.order, slice) else g.take(layout.terms, axis=1)
-        gaps = squared_error_gaps(layout.table, layout.starts, strengths, by_slot, g, losses, np.sqrt(2 * null))
+        squared_error_gaps(layout.table, layout.starts, strengths, by_slot, g, losses, np.sqrt(2 * null), gaps)
         self.workers.tick(len(strengths))
-        return LanePath(np.arange(len(cross)), w[:, None], losses, (gaps + decrements) / (null or 1))
+        return LanePath(np.arange(len(cross)), w[:, None], losses, gaps / (null or 1))
 
     def solve(self, lambdas: Floats) -> Solved:
         solved = super().solve(lambdas)

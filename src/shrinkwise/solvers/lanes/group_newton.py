@@ -4,7 +4,7 @@ import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.kernels.certificate import HIGH, L1, LOW
-from shrinkwise.kernels.hessians import Hessian, hessian_block, subtract_product
+from shrinkwise.kernels.hessians import Hessian, fill_block, image_length, product
 from shrinkwise.solvers.lanes.tables import Layout
 
 LARGEST = 3000
@@ -27,7 +27,9 @@ def polish_groups(hessian: Hessian, terms: Indices, layout: Layout, strength: fl
     slots = np.flatnonzero(((np.bincount(labels, w * w)[labels] > 0) | (table[L1] == 0)) & (table[LOW] < table[HIGH]))
     if not 0 < len(slots) <= LARGEST:
         return
-    matrix, l1, labels = hessian_block(hessian, terms[slots]), strength * table[L1, slots], labels[slots]
+    matrix, room, fall = np.empty((len(slots), len(slots))), np.empty(image_length(hessian)), np.empty(len(g))
+    fill_block(hessian, terms[slots], room, matrix)
+    l1, labels = strength * table[L1, slots], labels[slots]
     at, slope = w[slots], g[slots]
 
     def penalty(point: Floats) -> float:
@@ -56,5 +58,6 @@ def polish_groups(hessian: Hessian, terms: Indices, layout: Layout, strength: fl
         at, slope = at + change, slope - image
         if share == 1 and gain <= 1e-15 * penalty(at):
             break
-    subtract_product(hessian, terms[slots], at - w[slots], terms, g)
+    product(hessian, terms[slots], at - w[slots], terms, room, fall)
+    g -= fall
     w[slots] = at

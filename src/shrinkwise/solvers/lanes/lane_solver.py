@@ -13,14 +13,12 @@ from shrinkwise.designs.rows import Rows
 from shrinkwise.designs.sums import Scatter
 from shrinkwise.errors import InputError
 from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW, NORM
+from shrinkwise.kernels.newton_rules import POLISHED_GAP
 from shrinkwise.solvers import passes
 from shrinkwise.solvers.lanes.leverage import LARGEST_EXACT, Moving
 from shrinkwise.solvers.lanes.tables import Tables
 from shrinkwise.solvers.solver import Coefs, Fits, Scorer, Solved, Solver, Span
 from shrinkwise.solvers.trace import ESTIMATE_NOTE
-
-# A gap of 1e-6 leaves weights good to about four digits, so the one model that is returned goes on to this.
-POLISHED_GAP = 1e-11
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkwise.arrays import Floats, Indices, Mask
+from shrinkwise.arrays import Floats, Indices
 from shrinkwise.designs.sums import Spread
 from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW, NORM
 from shrinkwise.problem.problem import Problem
@@ -32,17 +32,8 @@ class Layout:
         return np.argsort(self.columns) if (self.columns[1:] < self.columns[:-1]).any() else slice(None)
 
     @cached_property
-    def has_l2(self) -> bool:
-        return bool(self.table[L2].any())
-
-    @cached_property
     def _has_limits(self) -> bool:
         return bool(np.isfinite(self.table[[LOW, HIGH]]).any())
-
-    @cached_property
-    def has_corner(self) -> Mask:
-        """Whether each slot's penalty has one at zero."""
-        return self.table[L1] > 0
 
     def by_column(self, values: Floats) -> Floats:
         """From (…, slots) to (…, outputs, columns), with the columns ascending."""

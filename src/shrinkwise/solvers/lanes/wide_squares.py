@@ -8,7 +8,7 @@ from shrinkwise.arrays import Floats
 from shrinkwise.kernels.certificate import L1, L2, squared_error_gaps
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
-from shrinkwise.solvers.lanes.quadratic import Goal
+from shrinkwise.solvers.lanes.descent import Goal
 from shrinkwise.solvers.lanes.working_set import Attempt, Lane, WorkingSet
 
 
@@ -39,12 +39,13 @@ class WideSquares(WorkingSet):
         return Attempt(weights, residuals, np.vecdot(misfits, residuals)[:, 0] / 2, decrements / (null or 1))
 
     def complete_gaps(self, lane: Lane, attempt: Attempt, gradients: Floats, strengths: Floats) -> Floats:
-        if lane.quadratic.is_rough:
+        if lane.quadratic.descent.is_rough:
             return attempt.gaps
         layout, null = lane.layout, self._nulls[lane.at]
         g = gradients[:, 0].take(layout.columns - 1, axis=1)
         g[:, 0] = attempt.residuals[:, 0].sum(axis=1)
-        gaps = squared_error_gaps(
-            layout.table, layout.starts, strengths, attempt.weights, g, attempt.losses, np.sqrt(2 * null)
+        gaps = np.zeros(len(strengths))
+        squared_error_gaps(
+            layout.table, layout.starts, strengths, attempt.weights, g, attempt.losses, np.sqrt(2 * null), gaps
         )
         return attempt.gaps + gaps / (null or 1)

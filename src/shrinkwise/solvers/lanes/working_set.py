@@ -89,7 +89,8 @@ class Lane:
     def predictors(self, weights: Floats) -> Floats:
         """Z·w as (k, outputs, rows)."""
         eta = np.zeros((len(weights), self.layout.outputs, len(self.row_weights)))
-        predictors(self.hessian, self.terms, weights, eta.reshape(len(weights), -1))
+        scratch = np.empty_like(self.terms), np.empty(len(self.terms))
+        predictors(self.hessian, self.terms, weights, *scratch, eta.reshape(len(weights), -1))
         return eta
 
     def gradient(self, residual: Floats) -> Floats:

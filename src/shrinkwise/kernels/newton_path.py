@@ -1,0 +1,126 @@
+"""The Newton loop of one lane as one compiled call, for problems whose steps take less time than Python would add."""
+
+import math
+from typing import Any, NamedTuple
+
+from shrinkwise.arrays import Floats, Indices
+from shrinkwise.kernels import active_set, extrapolation, hessians, newton_rules
+from shrinkwise.kernels.active_set import Factor, Room
+from shrinkwise.kernels.certificate import gap_of, penalty_value
+from shrinkwise.kernels.compiling import by_type, inside, kernel, lean
+from shrinkwise.kernels.extrapolation import History
+from shrinkwise.kernels.hessians import Hessian, add_predictor, read
+from shrinkwise.kernels.likelihoods import Observed, row_terms, variance_of
+from shrinkwise.kernels.newton_rules import begin, hessian_scale, is_hopeless, is_solved, share_to_keep
+
+follow, newton_decrement = inside(active_set.follow), inside(active_set.newton_decrement)
+extrapolate, remember = inside(extrapolation.extrapolate), inside(extrapolation.remember)
+shorten, downhill = inside(newton_rules.shorten), inside(newton_rules.downhill)
+fill_block = inside(hessians.fill_block)
+
+
+class Solutions(NamedTuple):
+    weights: Floats  # (λ, slots)
+    losses: Floats
+    gaps: Floats  # over the null loss
+    residuals: Floats  # (λ, outputs·rows), times the rows' weights. With room for one λ, the last one's
+    # At the last λ: the base, minus its gradient, and where one more step leads.
+    w: Floats
+    g: Floats
+    stepped: Floats
+
+
+def _gram_renew(hessian: Hessian, columns: Hessian, terms: Indices, image: Floats) -> None:
+    fill_block(columns, terms, image, hessian.matrix)
+
+
+def _columns_renew(hessian: Hessian, columns: Hessian, terms: Indices, image: Floats) -> None:
+    pass
+
+
+_renew = by_type(Gram=_gram_renew, DenseColumns=_columns_renew)
+
+
+@lean
+def _copy(source: Floats, target: Floats, scale: float) -> None:
+    for i in range(len(source)):
+        target[i] = source[i] / scale
+
+
+@lean
+def _take_curvature(family: int, row_weights: Floats, mean: Floats, columns: Hessian) -> None:
+    for c in range(len(mean)):
+        for i in range(len(row_weights)):
+            columns.variance[c, i] = (variance_of(family, mean[c, i]) + 1e-16) * row_weights[i]
+            columns.mean[c, i] = mean[c, i]
+
+
+@kernel
+def newton_path(
+    searches: Any,
+    observed: Observed,
+    row_weights: Floats,
+    columns: Hessian,
+    hessian: Hessian,
+    terms: Indices,
+    table: Floats,
+    factor: Factor,
+    history: History,
+    strengths: Floats,
+    room: Room,
+    by_row: Floats,
+    by_slot: Floats,
+    offset: Floats,
+    out: Solutions,
+) -> bool:
+    """Start from `out.w`. False if the loss overflows there.
+
+    `hessian` is `columns` itself, or room for their Gram matrix. `factor` has room for every slot.
+    `offset` is flat. `by_row` (outputs + 2, rows) and `by_slot` (5, slots) are scratch.
+    """
+    search, base, g, w, outputs = searches[0], out.w, out.g, out.stepped, len(observed.y)
+    mean, spare, no_groups = by_row[:outputs], by_row[outputs:], terms[:0]
+    scaled, moved_g, scaled_strength = by_slot[1], by_slot[2], by_slot[3][:1]
+    for k in range(len(strengths)):
+        strength, residuals = strengths[k], out.residuals[k % len(out.residuals)]
+        is_guessed = extrapolate(history, strength, table, w)
+        if not is_guessed:
+            _copy(base, w, 1.0)
+        begin(search, strength, is_guessed)
+        while True:
+            _copy(offset, residuals, 1.0)
+            add_predictor(columns, terms, w, room.wholes[0], scaled, residuals)
+            loss, pearson, curvature = row_terms(observed, row_weights, residuals, mean, spare)
+            read(columns, terms, len(terms), residuals, g)
+            objective = loss + strength * penalty_value(table, no_groups, w)
+            gap = gap_of(table, no_groups, strength, w, g, loss, pearson, math.sqrt(search.null))
+            share = share_to_keep(search, loss, objective, gap, curvature)
+            if share < 0:
+                return False
+            if share < 1:
+                shorten(table, base, w, share)
+                continue
+            _copy(w, base, 1.0)
+            search.is_fresh = search.refresh or not factor.size[0]
+            if search.is_fresh:
+                _take_curvature(observed.family, row_weights, mean, columns)
+                _renew(hessian, columns, terms, room.image)
+                search.trace, factor.size[0] = curvature, 0
+            scale = hessian_scale(search, curvature)
+            _copy(g, scaled, scale)
+            _copy(g, moved_g, scale)
+            scaled_strength[0], null = strength / scale, search.null / scale
+            y_norm, enough = math.sqrt(2 * null), 2.5e-11 * search.step_tol * null
+            follow(
+                hessian, terms, table, scaled_strength, factor, room, w, moved_g, y_norm, enough, by_slot, by_slot[4]
+            )
+            decrement = scale * newton_decrement(table, strength / scale, base, scaled, w, moved_g)
+            if is_hopeless(search, decrement):
+                downhill(table, base, g, w)
+                decrement = objective
+            if is_solved(search, decrement, curvature):
+                break
+        _copy(w if search.is_rough else base, out.weights[k], 1.0)
+        out.losses[k], out.gaps[k] = search.loss, search.gap
+        remember(history, strength, w)
+    return True

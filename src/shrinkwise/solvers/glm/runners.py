@@ -1,0 +1,105 @@
+"""The two ways in which the lanes of a tall problem take their Newton steps: in step, or compiled and apart."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from shrinkwise.arrays import Floats, Indices
+from shrinkwise.designs.rows import Rows
+from shrinkwise.kernels.hessians import Gram
+from shrinkwise.kernels.newton_path import Solutions
+from shrinkwise.kernels.newton_rules import Search
+from shrinkwise.problem.problem import Problem
+from shrinkwise.runtime.workers import Workers, keep_freed_memory
+from shrinkwise.solvers import passes
+from shrinkwise.solvers.choice import LARGEST_HESSIAN
+from shrinkwise.solvers.glm.newton import InMemory, Newton, Point, Run, Stepper, Task, run_in_step
+from shrinkwise.solvers.glm.steppers import Curvatures, MatrixStepper
+from shrinkwise.solvers.lanes.columns import columns_of
+from shrinkwise.solvers.lanes.quadratic import Quadratic
+from shrinkwise.solvers.lanes.tables import Layout, Tables
+
+# Apart, each lane reads the design from the cache, and makes its own Hessians of at most this many products.
+CACHED_ENTRIES, CHEAP_HESSIAN = 400_000, 1.5e7
+FEW_SMOOTH_WEIGHTS = 100  # weight decay takes a new factor at each strength, at which LAPACK soon wins
+
+
+class Walker:
+    """One lane on its way along the path."""
+
+    def __init__(self, runner: "Runner", at: int, null: float) -> None:
+        self._runner, self.at = runner, at
+        self.newton = Newton(Search(null, is_fold=at > 0), runner.slots)
+
+    @cached_property
+    def _stepper(self) -> Stepper:
+        runner = self._runner
+        if runner.is_matrix_free:
+            from shrinkwise.solvers.glm.matrix_free import MatrixFreeStepper
+
+            return MatrixFreeStepper(self.at, runner.problem, runner.workers)
+        return MatrixStepper(self.at, runner.problem, runner.tables, runner.curvatures, runner.workers)
+
+    def in_step(self, task: Task) -> Run:
+        stepper = self._stepper
+        learns = isinstance(stepper, MatrixStepper) and stepper.learns
+        return self.newton.path(task, stepper, getattr(stepper, "step_from", None) if learns else None)
+
+    @cached_property
+    def _in_memory(self) -> InMemory:
+        runner, rows = self._runner, self._runner.problem.source
+        assert isinstance(rows, Rows)
+        self.newton.search.patience = min(0.03 + runner.slots / 500, 0.2)  # a Hessian costs about slots/4 steps
+        return InMemory(
+            passes.observed(runner.problem, rows),
+            rows.offset_by_output.ravel(),
+            rows.lane_weights[self.at],
+            runner.columns.hessian(*np.empty((2, *rows.y_by_output.shape))),
+            Gram(np.empty((runner.slots, runner.slots))),
+            np.arange(runner.slots),
+            Quadratic(runner.workers),
+        )
+
+    def apart(self, task: Task) -> Solutions:
+        if not task.strengths[0]:
+            self._in_memory.quadratic.forget()  # its factor may hold a ridge
+        return self.newton.compiled(task, self._in_memory, keeps_residuals=False)
+
+
+class Runner:
+    def __init__(self, problem: Problem, tables: Tables, workers: Workers) -> None:
+        keep_freed_memory()
+        self.problem, self.tables, self.workers = problem, tables, workers
+        self.curvatures, source = Curvatures(problem, workers), problem.source
+        self.slots = (1 + source.shape[1]) * tables.outputs
+        self.is_matrix_free = problem.is_smooth and self.slots - tables.outputs > LARGEST_HESSIAN
+        self._entries = source.design.stored + source.shape[0] if isinstance(source, Rows) else np.inf
+        self._is_small = (
+            self._entries <= CACHED_ENTRIES
+            and self._entries * self.slots * tables.outputs / 2 <= CHEAP_HESSIAN
+            and tables.groups is None
+            and not (problem.is_smooth and self.slots > FEW_SMOOTH_WEIGHTS)
+        )
+        if self._is_small:
+            assert isinstance(source, Rows)
+            self.columns = columns_of(passes.design_for(problem, source))
+            self.columns.places(np.arange(1 + source.shape[1]))
+
+    def run(self, walkers: Sequence[Walker], tasks: Sequence[Task]) -> list[Solutions]:
+        pairs, layout = list(zip(walkers, tasks, strict=True)), tasks[0].layout
+        # At λ = 0 weight decay must end at the least Ω, which the active set does not seek.
+        if self._is_small and not (self.problem.is_smooth and not tasks[0].strengths[0]):
+            flops = 8 * self._entries * len(tasks) * len(tasks[0].strengths)
+            return self.workers.map(lambda pair: pair[0].apart(pair[1]), pairs, flops)
+        lanes = np.array([walker.at for walker in walkers])
+        return run_in_step(
+            [walker.in_step(task) for walker, task in pairs],
+            lambda going, weights: self._points(layout, lanes[going], weights),
+            self.workers,
+            20 * self.slots**2 if self.slots > 250 else 0,
+        )
+
+    def _points(self, layout: Layout, lanes: Indices, weights: list[Floats]) -> list[Point]:
+        totals, g = passes.gradients(self.problem, layout.by_column(np.array(weights)), lanes, self.workers)
+        return list(map(Point, *totals.T.tolist(), layout.by_slot(g)))

@@ -1,0 +1,108 @@
+"""One lane's coordinate descent: when it stops, and what it keeps from call to call."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkwise.arrays import Floats, Indices
+from shrinkwise.kernels.active_set import Room
+from shrinkwise.kernels.certificate import HIGH, L1, LOW
+from shrinkwise.kernels.descent import Groups, Singles, Stop, Trail, descend
+from shrinkwise.kernels.hessians import Hessian, entries_per_slot, image_length
+from shrinkwise.kernels.vectors import WIDTH
+from shrinkwise.solvers.lanes.group_newton import polish_groups
+from shrinkwise.solvers.lanes.tables import Layout
+
+MOST_SWEEPS = 20_000
+SWEEPS_AT_ONCE = 150
+PATIENT_SWEEPS = 600  # before descent gives way to the active set, which may have to be compiled first
+ROUGH, ROUGH_GAP = 0.2, 6e3  # times tol: the gain that a rough descent leaves, and the largest gap
+ROUGH_ENTRIES = 25_000  # a shorter sweep costs too little to save, and its gains are too erratic to extrapolate
+
+
+class Goal(NamedTuple):
+    """Descent stops at a gap of `tol`·`null`, or `reduction` times its first."""
+
+    null: float  # the null model's loss
+    tol: float
+    loss: float  # at least the loss at the start
+    reduction: float = 0.0
+
+
+def _common_slots(before: Layout, after: Layout) -> tuple[Indices, ...]:
+    return np.intersect1d(before.terms, after.terms, assume_unique=True, return_indices=True)[1:]
+
+
+class Descent:
+    """A fold's solutions are only scored, so its descent may be *rough*.
+
+    It then stops on an estimate of what is left to gain, long before the duality gap can prove as much.
+    """
+
+    def __init__(self, is_rough: bool) -> None:
+        self.is_rough, self.is_slow = is_rough, False
+        self.diagonalized: tuple[Layout, Groups] | None = None  # holds while the Hessian does
+        self._left: tuple[Layout, Floats, Trail] | None = None
+        self._pace = np.array([1.0, 0.0])
+        self._sweeps = 0  # spent on the strength that is being solved
+
+    def _groups(self, layout: Layout) -> Groups:
+        if self.diagonalized and self.diagonalized[0] is layout:
+            return self.diagonalized[1]
+        sizes = np.diff(layout.starts)
+        widths = (sizes + -sizes % WIDTH).repeat(sizes)
+        offsets = np.append(0, np.cumsum(widths))
+        groups = Groups(layout.starts, offsets, np.zeros(offsets[-1]), np.full(len(widths), -1.0))
+        if self.diagonalized:
+            before, known = self.diagonalized
+            old, new = _common_slots(before, layout)
+            within = np.arange(widths[new].sum()) - (np.cumsum(widths[new]) - widths[new]).repeat(widths[new])
+            source, target = (starts.repeat(widths[new]) + within for starts in (known.offsets[old], offsets[new]))
+            groups.vectors[target], groups.values[new] = known.vectors[source], known.values[old]
+        self.diagonalized = layout, groups
+        return groups
+
+    def _trail(self, layout: Layout, w: Floats) -> Trail:
+        """The last call's, if this one goes on from its end."""
+        trail = Trail(np.full(2, np.nan), w.copy())
+        if self._left:
+            before, end, known = self._left
+            old, new = _common_slots(before, layout)
+            if np.array_equal(end[old], w[new]):
+                trail.strengths[:], trail.before[new] = known.strengths, known.before[old]
+        return trail
+
+    def run(
+        self,
+        hessian: Hessian,
+        terms: Indices,
+        layout: Layout,
+        w: Floats,
+        g: Floats,
+        goal: Goal,
+        strengths: Floats,
+        out: Floats,
+        decrements: Floats,
+    ) -> int:
+        """How many strengths were solved, or given up."""
+        table, allowed, entries = layout.table, goal.tol * goal.null, entries_per_slot(hessian)
+        units = self._groups(layout) if len(layout.starts) else Singles(layout.starts, np.full(len(w), -1.0))
+        follows = bool(layout.outputs == 1 and table[L1, 0] == 0 and table[LOW, 0] < table[HIGH, 0])
+        rough = ROUGH * allowed * (self.is_rough and len(w) * entries > ROUGH_ENTRIES), ROUGH_GAP * allowed
+        stop = Stop(*map(float, (goal.loss or goal.null, 0.8 * allowed, goal.reduction, *rough, SWEEPS_AT_ONCE)))
+        room = Room(np.zeros((8, len(w) + WIDTH)), np.empty((1, len(w)), np.int64), np.zeros(image_length(hessian)))
+        problem = units, hessian, terms, table, strengths
+        trail = self._trail(layout, w)
+        solved = descend(*problem, w, g, follows, stop, self._pace, trail, room, out, decrements)
+        self._left = None if goal.reduction else (layout, w.copy(), trail)  # a Newton step is on no path
+        self._sweeps = self._sweeps * (solved == 0) + SWEEPS_AT_ONCE * (solved < len(strengths))
+        if self._sweeps >= MOST_SWEEPS:
+            decrements[solved], self._sweeps = max(decrements[solved], 2 * allowed), 0
+            return solved + 1
+        # A factor pays once the sweeps at one strength have cost as much as it would.
+        active = int(np.count_nonzero(w))
+        if self._sweeps > active * max(active / (100 * entries), 0.5):
+            self.is_slow |= self._sweeps >= PATIENT_SWEEPS
+            if len(layout.starts):
+                polish_groups(hessian, terms, layout, strengths[solved], w, g)
+        return solved
