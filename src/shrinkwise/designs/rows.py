@@ -12,7 +12,7 @@ from shrinkwise.arrays import Floats, Indices
 from shrinkwise.designs.folds import Folds
 from shrinkwise.designs.scattering import is_sortable, scatter_in_fold_order, scatter_of
 from shrinkwise.designs.source import Held, Source, merge
-from shrinkwise.designs.storage import Design, Selection, shares, spans, typical_row
+from shrinkwise.designs.storage import BLOCK_ENTRIES, Design, Selection, shares, spans, typical_row
 from shrinkwise.designs.sums import Root, Scatter, Spread
 from shrinkwise.runtime.workers import Workers
 
@@ -118,7 +118,8 @@ class Rows:
         """Empty where the rows are best read whole."""
         (n, p), step = self.shape, self.design.rows_per_block()
         count = 2 * -(-n // (2 * step))  # even, so that threads get like shares
-        return [] if n <= step or n < p else [self.take(rows) for rows in shares(n, count)]
+        is_small = n <= step and self.design.stored <= BLOCK_ENTRIES
+        return [] if is_small or n < p else [self.take(rows) for rows in shares(n, count)]
 
     def reduce(self, work: Callable[["Rows"], Any], workers: Workers, flops_per_entry: float) -> Any:
         pieces = self._pieces

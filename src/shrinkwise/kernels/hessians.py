@@ -275,12 +275,36 @@ def correlations(hessian: Hessian, terms: Indices, residual: Floats, out: Floats
     read(hessian, terms, len(terms), residual, out)
 
 
+def _each_read_four(hessian: Hessian, term: int, images: Floats) -> tuple[float, ...]:
+    return (
+        read_one(hessian, term, images[0]),
+        read_one(hessian, term, images[1]),
+        read_one(hessian, term, images[2]),
+        read_one(hessian, term, images[3]),
+    )
+
+
+def _dense_read_four(hessian: Hessian, term: int, images: Floats) -> tuple[float, ...]:
+    (outputs, length), size = hessian.variance.shape, images.shape[1]
+    at = term % outputs * length
+    starts = at, at + size, at + 2 * size, at + 3 * size
+    return dots(images, starts, hessian.columns[term // outputs], ZERO, length)
+
+
+_read_four = by_type(Gram=_each_read_four, DenseColumns=_dense_read_four, SparseColumns=_each_read_four)
+
+
 @kernel
-def fill_block(hessian: Hessian, terms: Indices, image: Floats, block: Floats) -> None:
-    for i in range(len(terms)):
-        entries(hessian, terms[i:], terms, i + 1, image, block[i])
-        for j in range(i):
-            block[j, i] = block[i, j]
+def fill_block(hessian: Hessian, terms: Indices, images: Floats, block: Floats) -> None:
+    """block = H[terms, terms]. `images` is scratch for four, so that a column is fetched once for four entries."""
+    last = len(terms) - 1
+    for i in range(0, len(terms), 4):
+        for k in range(4):
+            block[i, i] = 1
+            image_of(hessian, terms[min(i + k, last) :], block[i][i:], np.int64(1), images[k])
+        for j in range(min(i + 4, len(terms))):
+            for k, entry in enumerate(_read_four(hessian, terms[j], images)):
+                block[min(i + k, last), j] = block[j, min(i + k, last)] = entry
 
 
 @kernel

@@ -30,11 +30,11 @@ class Solutions(NamedTuple):
     stepped: Floats
 
 
-def _gram_renew(hessian: Hessian, columns: Hessian, terms: Indices, image: Floats) -> None:
-    fill_block(columns, terms, image, hessian.matrix)
+def _gram_renew(hessian: Hessian, columns: Hessian, terms: Indices, images: Floats) -> None:
+    fill_block(columns, terms, images, hessian.matrix)
 
 
-def _columns_renew(hessian: Hessian, columns: Hessian, terms: Indices, image: Floats) -> None:
+def _columns_renew(hessian: Hessian, columns: Hessian, terms: Indices, images: Floats) -> None:
     pass
 
 
@@ -70,13 +70,14 @@ def newton_path(
     room: Room,
     by_row: Floats,
     by_slot: Floats,
+    images: Floats,
     offset: Floats,
     out: Solutions,
 ) -> bool:
     """Start from `out.w`. False if the loss overflows there.
 
     `hessian` is `columns` itself, or room for their Gram matrix. `factor` has room for every slot.
-    `offset` is flat. `by_row` (outputs + 2, rows) and `by_slot` (5, slots) are scratch.
+    `offset` is flat. `by_row` (outputs + 2, rows), `by_slot` (5, slots) and `images` (4, outputs·rows) are scratch.
     """
     search, base, g, w, outputs = searches[0], out.w, out.g, out.stepped, len(observed.y)
     mean, spare, no_groups = by_row[:outputs], by_row[outputs:], terms[:0]
@@ -104,7 +105,7 @@ def newton_path(
             search.is_fresh = search.refresh or not factor.size[0]
             if search.is_fresh:
                 _take_curvature(observed.family, row_weights, mean, columns)
-                _renew(hessian, columns, terms, room.image)
+                _renew(hessian, columns, terms, images)
                 search.trace, factor.size[0] = curvature, 0
             scale = hessian_scale(search, curvature)
             _copy(g, scaled, scale)

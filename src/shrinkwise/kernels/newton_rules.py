@@ -27,6 +27,7 @@ class Search:
 
     null: float  # the null model's loss
     is_fold: bool = False
+    defers: bool = False  # the whole data's solutions may be rough too, where several are then certified in one pass
     tol: float = 0.0
     decrement_tol: float = 0.0
     exact: bool = False  # a new Hessian at each step, as a decrement needs where it is the only certificate
@@ -47,7 +48,7 @@ class Search:
     loss: float = 0.0
     penalty: float = 0.0
     gap: float = 0.0  # over the null loss
-    is_rough: bool = False  # a fold's answer is then the step from the base, and `gap` estimates its excess
+    is_rough: bool = False  # the answer is then the step from the base, and `gap` estimates its excess
 
 
 @shared
@@ -107,7 +108,7 @@ def is_solved(search: Search, decrement: float, curvature: float) -> bool:
         search.step_tol /= 100
     left = decrement / null * max(search.contraction, FRESH_CONTRACTION if search.is_fresh else STALE_CONTRACTION)
     is_trusted = search.gap <= FOLD_GAP * tol or (is_measured and decrement <= FOLD_EXCESS * tol * null)
-    if search.is_fold and search.strength and is_trusted and left <= FOLD_EXCESS * tol:
+    if (search.is_fold or search.defers) and search.strength and is_trusted and left <= FOLD_EXCESS * tol:
         search.gap, search.is_rough = left, True
         return True
     return search.steps_left <= 0

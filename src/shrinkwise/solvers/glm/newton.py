@@ -5,8 +5,8 @@ Whoever drives several lanes can so serve them all from one pass over the data. 
 """
 
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass, fields
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -30,6 +30,7 @@ OUT_OF_RANGE = (
     "Bounds are in the input's units, and an offset is on the scale of the link."
 )
 SEARCH_RECORD = np.dtype([(field.name, float) for field in fields(Search)])
+CERTIFIED_AT_ONCE = 12
 NO_TABLE = np.zeros((5, 0))
 Step = tuple[Floats, float]
 
@@ -59,6 +60,7 @@ class Task(NamedTuple):
     tol: float
     decrement_tol: float
     exact: bool = False
+    may_defer: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,9 @@ class InMemory:
     quadratic: Quadratic
 
 
-Run = Generator[Floats, Point, Solutions]
+Result = TypeVar("Result")
+Asking = Generator[list[Floats], list[Point], Result]
+Run = Asking[Solutions]
 
 
 def empty_history(slots: int) -> History:
@@ -106,77 +110,85 @@ class Newton:
         problem = lane.observed, lane.row_weights, lane.columns, lane.hessian, lane.terms, task.layout.table
         state = lane.quadratic.factor_for(slots), self.history, task.strengths
         room = Room.of(slots, max(outputs * rows, slots)), np.empty((outputs + 2, rows)), np.empty((5, slots))
-        if not newton_path(record, *problem, *state, *room, lane.offset, out):
+        if not newton_path(record, *problem, *state, *room, np.empty((4, outputs * rows)), lane.offset, out):
             raise InputError(OUT_OF_RANGE)
         self.search = Search(*record.item())
         return out
 
     def path(self, task: Task, stepper: Stepper, foresee: Callable[..., Step] | None = None) -> Run:
         """`foresee` is for where evaluations are dear: a step on the present Hessian, from (layout, search, w, g)."""
-        out, search, layout, residuals = self._prepare(task, (0,)), self.search, task.layout, []
-        base = task.start
+        out, search, layout = self._prepare(task, (0,)), self.search, task.layout
+        base, residuals, uncertified = task.start, [], []
         for k, strength in enumerate(task.strengths.tolist()):
-            w = base.copy()
+            w, is_last = base.copy(), k == len(task.strengths) - 1
             rules.begin(search, strength, extrapolate(self.history, strength, layout.table, w))
             if foresee:
                 # Weights and gradient, extrapolated together, stand in for an evaluation. A step then finds who enters.
                 pair, self._evaluated = np.empty((2, len(w))), self._evaluated or empty_history(2 * len(w))
                 if extrapolate(self._evaluated, strength, NO_TABLE, pair.ravel()):
                     w = foresee(layout, search, layout.clipped(pair[0]), pair[1])[0]
-            base, point, w = yield from self._solve(layout, stepper, base, w)
+            search.defers = task.may_defer and not is_last
+            base, point, w = yield from _solve(search, layout, stepper, base, w)
             out.weights[k], out.losses[k], out.gaps[k] = w if search.is_rough else base, search.loss, search.gap
             residuals.append(point.residuals)
             remember(self.history, strength, w)
             if self._evaluated:
                 remember(self._evaluated, strength, np.append(base, point.g))
+            uncertified += [k] * (search.is_rough and search.defers)
+            if len(uncertified) == CERTIFIED_AT_ONCE or (is_last and uncertified):
+                yield from self._certify(task, stepper, uncertified, out)
+                uncertified = []
         return out._replace(residuals=np.array(residuals), w=base, g=point.g, stepped=w)
 
-    def _solve(
-        self, layout: Layout, stepper: Stepper, base: Floats, w: Floats
-    ) -> Generator[Floats, Point, tuple[Floats, Point, Floats]]:
-        """The last base, what was found there, and the step from it."""
-        search, table = self.search, layout.table
-        while True:
-            point = yield w
-            objective, gap = certify(
-                table, layout.starts, search.strength, w, point.g, point.loss, point.pearson, search.null**0.5
-            )
-            share = rules.share_to_keep(search, point.loss, objective, gap, point.curvature)
-            if share < 0:
-                raise InputError(OUT_OF_RANGE)
-            if share < 1:
-                rules.shorten(table, base, w, share)
-                continue
-            base = w
-            w, decrement = stepper.step(layout, search, base, point)
-            if rules.is_hopeless(search, decrement):
-                rules.downhill(table, base, point.g, w)
-                decrement = objective
-            if rules.is_solved(search, decrement, point.curvature):
-                return base, point, w
+    def _certify(self, task: Task, stepper: Stepper, rows: list[int], out: Solutions) -> Asking[None]:
+        """Evaluate these rough solutions in one pass, and go on with any that falls short."""
+        starts = list(out.weights[rows])
+        for k, start, point in zip(rows, starts, (yield starts), strict=True):
+            search = replace(self.search, defers=False, refresh=False)
+            rules.begin(search, float(task.strengths[k]), False)
+            out.weights[k] = (yield from _solve(search, task.layout, stepper, start, start.copy(), point))[0]
+            out.losses[k], out.gaps[k] = search.loss, search.gap
+
+
+def _solve(
+    search: Search, layout: Layout, stepper: Stepper, base: Floats, w: Floats, known: Point | None = None
+) -> Asking[tuple[Floats, Point, Floats]]:
+    """Try `w`, where `known` may have been found already. Returns the last base, what is there, and the step from it."""
+    table = layout.table
+    while True:
+        point, known = known or (yield [w])[0], None
+        objective, gap = certify(
+            table, layout.starts, search.strength, w, point.g, point.loss, point.pearson, search.null**0.5
+        )
+        share = rules.share_to_keep(search, point.loss, objective, gap, point.curvature)
+        if share < 0:
+            raise InputError(OUT_OF_RANGE)
+        if share < 1:
+            rules.shorten(table, base, w, share)
+            continue
+        base = w
+        w, decrement = stepper.step(layout, search, base, point)
+        if rules.is_hopeless(search, decrement):
+            rules.downhill(table, base, point.g, w)
+            decrement = objective
+        if rules.is_solved(search, decrement, point.curvature):
+            return base, point, w
 
 
 def run_in_step(
-    runs: Sequence[Run],
-    evaluate: Callable[[list[int], list[Floats]], Sequence[Point]],
-    workers: Workers,
-    step_flops: float = 0,
+    runs: Sequence[Run], evaluate: Callable[[list[int], list[Floats]], Sequence[Point]], workers: Workers
 ) -> list[Solutions]:
-    """Drive the runs to their ends. `evaluate` takes the places of those still going, and their weights."""
-    results: dict[int, Solutions] = {}
-
-    def advance(task: tuple[int, Point]) -> Floats | None:
-        try:
-            with np.errstate(all="ignore"):  # a step that overflows is turned down
-                return runs[task[0]].send(task[1])
-        except StopIteration as stop:
-            results[task[0]] = stop.value
-            return None
-
-    wanted = {at: next(run) for at, run in enumerate(runs)}
+    """Drive the runs to their ends. `evaluate` takes weights, and for each the place of the run that asks."""
+    results, wanted = {}, {at: next(run) for at, run in enumerate(runs)}
     while wanted:
         workers.tick()
-        tasks = list(zip(wanted, evaluate(list(wanted), list(wanted.values())), strict=True))
-        answers = workers.map(advance, tasks, step_flops * len(tasks))
-        wanted = {at: w for (at, _), w in zip(tasks, answers, strict=True) if w is not None}
+        asked = [(at, w) for at, weights in wanted.items() for w in weights]
+        points = iter(evaluate([at for at, _ in asked], [w for _, w in asked]))
+        for at, weights in list(wanted.items()):
+            try:
+                with np.errstate(all="ignore"):  # a step that overflows is turned down
+                    wanted[at] = runs[at].send([next(points) for _ in weights])
+            except StopIteration as stop:
+                results[at] = stop.value
+                del wanted[at]
     return [results[at] for at in range(len(runs))]

@@ -21,7 +21,8 @@ from shrinkwise.solvers.lanes.quadratic import Quadratic
 from shrinkwise.solvers.lanes.tables import Layout, Tables
 
 # Apart, each lane reads the design from the cache, and makes its own Hessians of at most this many products.
-CACHED_ENTRIES, CHEAP_HESSIAN = 400_000, 1.5e7
+CACHED_ENTRIES, CHEAP_HESSIAN = 1_600_000, 6e7
+DEAR_PASS = 1e6  # entries, from which one pass for several weights costs far less than one for each
 FEW_SMOOTH_WEIGHTS = 100  # weight decay takes a new factor at each strength, at which LAPACK soon wins
 
 
@@ -42,9 +43,9 @@ class Walker:
         return MatrixStepper(self.at, runner.problem, runner.tables, runner.curvatures, runner.workers)
 
     def in_step(self, task: Task) -> Run:
-        stepper = self._stepper
-        learns = isinstance(stepper, MatrixStepper) and stepper.learns
-        return self.newton.path(task, stepper, getattr(stepper, "step_from", None) if learns else None)
+        stepper, (n, p) = self._stepper, self._runner.problem.source.shape
+        foresee = stepper.step_from if isinstance(stepper, MatrixStepper) and stepper.learns else None
+        return self.newton.path(task._replace(may_defer=self.at == 0 and n * p > DEAR_PASS), stepper, foresee)
 
     @cached_property
     def _in_memory(self) -> InMemory:
@@ -97,7 +98,6 @@ class Runner:
             [walker.in_step(task) for walker, task in pairs],
             lambda going, weights: self._points(layout, lanes[going], weights),
             self.workers,
-            20 * self.slots**2 if self.slots > 250 else 0,
         )
 
     def _points(self, layout: Layout, lanes: Indices, weights: list[Floats]) -> list[Point]:

@@ -1,11 +1,11 @@
 """Newton steps from a Hessian matrix, which lanes share for as long as it serves them."""
 
-import threading
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
+from shrinkwise.designs.rows import Rows
 from shrinkwise.kernels.certificate import HIGH, L1, LOW
 from shrinkwise.kernels.hessians import Gram
 from shrinkwise.kernels.newton_rules import Search, hessian_scale
@@ -13,11 +13,11 @@ from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers import passes
 from shrinkwise.solvers.glm.newton import Point, Step, step_goal
-from shrinkwise.solvers.glm.smooth import SmoothQuadratic
+from shrinkwise.solvers.glm.smooth import Factored, SmoothQuadratic
 from shrinkwise.solvers.lanes.quadratic import Quadratic
 from shrinkwise.solvers.lanes.tables import Layout, Tables, spread_over_outputs
 
-FEW_TERMS = 160  # up to here a Hessian covers every column
+FEW_TERMS, FEW_TERMS_IN_FOLDS = 160, 1200  # up to here a Hessian covers every column
 
 
 @dataclass(frozen=True)
@@ -26,25 +26,28 @@ class Curvature:
     covered: Floats  # whether each of the 1 + p columns is among them
     matrix: Floats
     trace: float  # over the intercepts
+    factored: list[Factored]
 
 
 class Curvatures:
     """Makes Hessians. The shared one is over all rows; a fold's own differs from it by about √(terms/rows)."""
 
     def __init__(self, problem: Problem, workers: Workers) -> None:
-        self._problem, self._workers, self._lock = problem, workers, threading.Lock()
+        self._problem, self._workers = problem, workers
         self._shared: Curvature | None = None
 
     def own(self, lane: int, weights: Floats, wanted: Floats) -> Curvature:
         columns = np.flatnonzero(wanted)
         matrix = passes.hessian(self._problem, weights[:, columns], columns[1:] - 1, lane, self._workers)
-        return Curvature(columns, wanted, matrix, float(matrix.diagonal()[: len(weights)].sum()))
+        curvature = Curvature(columns, wanted, matrix, float(matrix.diagonal()[: len(weights)].sum()), [])
+        if lane == 0:
+            self._shared = curvature
+        return curvature
 
     def shared(self, weights: Floats, needed: Floats, wanted: Floats, rejected: Curvature | None) -> Curvature:
-        with self._lock:
-            if self._shared is None or self._shared is rejected or (needed & ~self._shared.covered).any():
-                self._shared = self.own(0, weights, wanted if self._shared is None else wanted | self._shared.covered)
-            return self._shared
+        if self._shared is None or self._shared is rejected or (needed & ~self._shared.covered).any():
+            return self.own(0, weights, wanted if self._shared is None else wanted | self._shared.covered)
+        return self._shared
 
 
 class MatrixStepper:
@@ -57,17 +60,19 @@ class MatrixStepper:
         n, p = problem.source.shape
         self.has_own = at == 0
         self._may_share = n >= 8 * p * tables.outputs or p * tables.outputs > FEW_TERMS
-        self._is_cheap = n * (p * tables.outputs) ** 2 < 3e6
+        # In memory a Hessian costs about terms/8 evaluations. Elsewhere it costs one pass, as an evaluation does.
+        dearness = min(p * tables.outputs / 2000, 0.25) * isinstance(problem.source, Rows)
+        self._patience = 0.03 if n * (p * tables.outputs) ** 2 < 3e6 else 0.15 + dearness
         # Where a pass costs more than a new factor, the Hessian is updated at each step.
         self.learns = n * p > max(1e6 if at else 3e5, (p * tables.outputs) ** 3 / 10)
-        self._scale = 1.0
+        self._scale, self._few_terms = 1.0, FEW_TERMS_IN_FOLDS if problem.source.fold_count else FEW_TERMS
         self._before: tuple[Floats, Floats] | None = None
         self._layout_for: tuple[Layout, Curvature | None] | None = None
 
     def step(self, layout: Layout, search: Search, w: Floats, point: Point) -> Step:
         curvature = self._current(layout, search.strength, w, point, search.refresh)
         search.trace, search.is_fresh = curvature.trace, self.has_own and not self._steps_since_refresh
-        search.patience = 0.03 if self._is_cheap else 0.2 if self.has_own else 0.12
+        search.patience = self._patience
         self._scale = hessian_scale(search, point.curvature)
         if self.learns:
             self._learn(curvature, w, point.g, search.null)
@@ -92,7 +97,7 @@ class MatrixStepper:
 
     def _current(self, layout: Layout, strength: float, w: Floats, point: Point, refresh: bool) -> Curvature:
         self._steps_since_refresh += 1
-        curvature, everything = self._curvature, self._is_smooth or len(w) <= FEW_TERMS
+        curvature, everything = self._curvature, self._is_smooth or len(w) <= self._few_terms
         if curvature is not None and everything and not refresh:
             return curvature
         weights = layout.by_column(w)
@@ -131,7 +136,7 @@ class MatrixStepper:
         modelled, measured = step @ image, step @ change
         if modelled > 1e-18 * null and 0.5 < measured / modelled < 2:
             update = np.outer(change, change) / measured - np.outer(image, image) / modelled
-            self._curvature = replace(curvature, matrix=curvature.matrix + update)
+            self._curvature = replace(curvature, matrix=curvature.matrix + update, factored=[])
 
     def _restrict(self, layout: Layout, curvature: Curvature) -> None:
         kept = curvature.covered[layout.columns]
@@ -140,7 +145,7 @@ class MatrixStepper:
         self._part = Layout(layout.columns[kept], layout.outputs, layout.table.take(self._slots, axis=1), starts)
         self._terms = spread_over_outputs(np.searchsorted(curvature.columns, self._part.columns), layout.outputs)
         if self._is_smooth:
-            self._smooth = SmoothQuadratic(curvature.matrix, self._part.table, self._workers)
+            self._smooth = SmoothQuadratic(curvature.matrix, curvature.factored, self._part.table, self._workers)
         else:
             self._quadratic, self._gram = Quadratic(self._workers, is_rough=self._at > 0), Gram(curvature.matrix)
         self._layout_for = layout, curvature

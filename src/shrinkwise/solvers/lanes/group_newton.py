@@ -27,7 +27,7 @@ def polish_groups(hessian: Hessian, terms: Indices, layout: Layout, strength: fl
     slots = np.flatnonzero(((np.bincount(labels, w * w)[labels] > 0) | (table[L1] == 0)) & (table[LOW] < table[HIGH]))
     if not 0 < len(slots) <= LARGEST:
         return
-    matrix, room, fall = np.empty((len(slots), len(slots))), np.empty(image_length(hessian)), np.empty(len(g))
+    matrix, room, fall = np.empty((len(slots), len(slots))), np.empty((4, image_length(hessian))), np.empty(len(g))
     fill_block(hessian, terms[slots], room, matrix)
     l1, labels = strength * table[L1, slots], labels[slots]
     at, slope = w[slots], g[slots]
@@ -58,6 +58,6 @@ def polish_groups(hessian: Hessian, terms: Indices, layout: Layout, strength: fl
         at, slope = at + change, slope - image
         if share == 1 and gain <= 1e-15 * penalty(at):
             break
-    product(hessian, terms[slots], at - w[slots], terms, room, fall)
+    product(hessian, terms[slots], at - w[slots], terms, room[0], fall)
     g -= fall
     w[slots] = at
