@@ -106,3 +106,18 @@ def test_sparse_input_is_never_made_dense(model):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.1 * 8 * 6000 * 20_000
+
+
+@pytest.mark.parametrize(("targets", "noise"), [(1, 1), (6, 1), (2, 1e-3)])
+def test_leave_one_out_from_few_singular_vectors_equals_the_hat_matrix(targets, noise, monkeypatch):
+    monkeypatch.setattr("shrinkwise.solvers.ridge.leave_one_out.LARGE_PRODUCT", 0)
+    monkeypatch.delattr("shrinkwise.solvers.ridge.leave_one_out._Piece.tally")
+    rng, lambdas = np.random.default_rng(3), np.append(np.geomspace(1e6, 1e-3, 80), 0)
+    X, weights = rng.standard_normal((700, 60)) * rng.uniform(0.8, 1.2, 60), rng.uniform(0.5, 2, 700)
+    y = X @ rng.standard_normal((60, targets)) + noise * rng.standard_normal((700, targets))
+    model = sw.fit(X, y, lambdas=lambdas, sample_weight=weights, standardize=False)
+    Z = np.column_stack([np.ones(700), X])
+    for lam, found in zip(lambdas, model.validation.mean, strict=True):
+        solved = np.linalg.solve((Z.T * weights) @ Z + lam * np.diag(np.arange(61) > 0), Z.T * weights)
+        residuals = (y - Z @ (solved @ y)) / (1 - np.vecdot(Z, solved.T))[:, None]
+        assert_allclose(found, weights @ residuals**2 / weights.sum(), rtol=1e-9)

@@ -192,7 +192,7 @@ def assess(X: Any, y: Any = None, *, outer: Any = None, candidates: Any = None, 
         for fold in range(rows.fold_count):
             # A row of weight 0 has no part in a fit, not even in its encoding, and errors still name the true rows.
             weights = np.zeros(training.input_rows)
-            weights[kept] = rows.only_folds(slice(fold, fold + 1)).lane_weights[1]
+            weights[kept] = rows.only_folds(slice(fold, fold + 1)).weights_in(1)
             with _blaming(f"Without outer fold {fold + 1}"):
                 inner, test = procedure(sample_weight=weights, **changes), rows.folds.cells[fold]
                 new, chosen = (X, kept[test]) if is_table(X) else (training.columns[test], slice(None))

@@ -73,7 +73,8 @@ def gather(outcome: Outcome, fit: Fits, lambdas: Floats, problem: Problem, plan:
     sampled = means = left_out = None
     if isinstance(source, Rows):
         chosen = _spread_rows(count, min(max(USUAL_ENTRIES // (len(columns) + len(dof)), FEWEST_ROWS), MOST_ROWS))
-        sampled = _sampled(source, chosen, coefs, columns)
+        with solver.workers.blas(2 * count * coefs.values.size):
+            sampled = _sampled(source, chosen, coefs, columns)
         if (saturated or count < source.shape[1]) and hasattr(solver, "left_out_residuals"):
             left_out = solver.left_out_residuals(lambdas)[chosen]
     elif not source.has_rows:

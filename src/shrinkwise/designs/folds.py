@@ -27,9 +27,10 @@ class Partition:
         inside = (self.labels >= folds.start) & (self.labels < folds.stop)
         return Partition(count, np.where(inside, self.labels - folds.start, count))
 
-    def multiplicities(self) -> Floats:
-        """(lanes, rows): how often each lane trains on each row."""
-        return (self.labels != np.arange(-1, self.count)[:, None]).astype(float)
+    @cached_property
+    def multiplicities(self) -> Indices:
+        """(lanes, rows): how often each lane trains on each row, in the smallest unsigned type."""
+        return (self.labels != np.arange(-1, self.count)[:, None]).view(np.uint8)
 
     @cached_property
     def cells(self) -> list[Indices]:
@@ -65,8 +66,10 @@ class Splits:
     def only(self, folds: slice) -> "Splits":
         return Splits(self.length, self.training[folds], self.tests[folds])
 
-    def multiplicities(self) -> Floats:
-        return np.array([np.bincount(index, minlength=self.length) for index in self.cells[self.count :]], float)
+    @cached_property
+    def multiplicities(self) -> Indices:
+        counts = np.array([np.bincount(index, minlength=self.length) for index in self.cells[self.count :]])
+        return counts.astype(np.min_scalar_type(counts.max(initial=0)))
 
     @cached_property
     def cells(self) -> list[Indices]:

@@ -80,9 +80,16 @@ class Rows:
         return np.ones(len(self.y)) if self.weights is None else np.require(self.weights, requirements=["C", "W"])
 
     @cached_property
+    def multiplicities(self) -> Indices:
+        return np.ones((1, len(self.y)), np.uint8) if self.folds is None else self.folds.multiplicities
+
+    @property
     def lane_weights(self) -> Floats:
         """(lanes, n): the weight of each row in each lane's training set."""
-        return self.row_weights[None] if self.folds is None else self.folds.multiplicities() * self.row_weights
+        return self.multiplicities * self.row_weights
+
+    def weights_in(self, lane: int) -> Floats:
+        return self.multiplicities[lane] * self.row_weights
 
     def take(self, rows: Selection) -> "Rows":
         weights, offset = (None if values is None else values[rows] for values in (self.weights, self.offset))
@@ -110,7 +117,7 @@ class Rows:
         whole = self.only_folds(slice(0, 0))
         if lane == 0:
             return whole
-        weights = self.only_folds(slice(lane - 1, lane)).lane_weights[1]
+        weights = self.only_folds(slice(lane - 1, lane)).weights_in(1)
         return replace(replace(whole, weights=weights).take(np.flatnonzero(weights)), given_origin=None)
 
     @cached_property
@@ -140,17 +147,23 @@ class Rows:
         result = self.reduce(work, workers, flops_per_entry)
         return lambda question: question(result)
 
+    def power_sums(self, columns: slice = slice(None)) -> tuple[Floats, Floats, Floats]:
+        """Each lane's weight, and its sums of these columns and of their squares."""
+        weights, design = self.lane_weights, self.centred if columns.stop is None else self.centred.columns(columns)
+        with np.errstate(invalid="ignore", over="ignore"):
+            return weights.sum(axis=1), *design.power_sums(weights)
+
     def spread(self, workers: Workers) -> Spread:
         """Each lane's column means and deviations, without a Gram matrix."""
-        design, weights = self.centred, self.lane_weights
-
-        def sums(columns: slice) -> tuple[Floats, Floats]:
+        if self.shape[0] >= self.shape[1] and not self.design.is_sparse:
             with np.errstate(invalid="ignore", over="ignore"):
-                return design.columns(columns).power_sums(weights)
-
-        parts = workers.map(sums, shares(self.shape[1], workers.threads) or [slice(0)], 8 * design.stored)
-        first, second = (np.hstack(part) for part in zip(*parts, strict=True))
-        return Spread.from_sums(weights.sum(axis=1), first, second, self.origin)
+                weight, first, second = self.reduce(Rows.power_sums, workers, 8)
+            return Spread.from_sums(weight, first, second, self.origin)
+        parts = workers.map(
+            self.power_sums, shares(self.shape[1], workers.threads) or [slice(0)], 8 * self.centred.stored
+        )
+        weights, firsts, seconds = zip(*parts, strict=True)
+        return Spread.from_sums(weights[0], np.hstack(firsts), np.hstack(seconds), self.origin)
 
     def y_spread(self) -> Spread:
         origin, weights = typical_row(self.response), self.lane_weights
@@ -202,6 +215,6 @@ def image_norms(source: Source, lane: int, weights: Floats, centred: bool, worke
 
     def squares(rows: Rows) -> Floats:
         image = (rows.centred if centred else rows.design).times(weights[:, 1:]) + weights[:, :1]
-        return np.square(image) @ rows.lane_weights[lane]
+        return np.square(image) @ rows.weights_in(lane)
 
     return np.sqrt(source.reduce(squares, workers, 2 * len(weights)))

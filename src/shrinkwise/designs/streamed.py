@@ -123,7 +123,7 @@ class Streamed(Summed):
     def spread(self, workers: Workers) -> Spread:
         if self.known.get("scatter") is not None:
             return super().spread(workers)
-        weight, first, second = self.reduce(_power_sums, workers, 8)
+        weight, first, second = self.reduce(Rows.power_sums, workers, 8)
         return Spread.from_sums(weight, first, second, self.origin)
 
     def image_norms(self, lane: int, weights: Floats, centred: bool, workers: Workers) -> Floats:
@@ -134,8 +134,3 @@ class Streamed(Summed):
 
     def without(self, position: int) -> "Streamed":
         return replace(self, shape=(self.shape[0] - 1, self.shape[1]), known=Known(), left_out=position)
-
-
-def _power_sums(rows: Rows) -> tuple[Floats, Floats, Floats]:
-    with np.errstate(invalid="ignore", over="ignore"):
-        return rows.lane_weights.sum(axis=1), *rows.centred.power_sums(rows.lane_weights)

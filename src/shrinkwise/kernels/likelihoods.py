@@ -89,10 +89,21 @@ def row_terms(
 
 @kernel
 def lane_terms(
-    observed: Observed, lane_weights: Floats, lanes: Indices, eta: Floats, means: Floats, spare: Floats, totals: Floats
+    observed: Observed,
+    multiplicities: Indices,
+    row_weights: Floats,
+    lanes: Indices,
+    eta: Floats,
+    means: Floats,
+    spare: Floats,
+    totals: Floats,
 ) -> None:
-    """`row_terms` for η (lanes, outputs·rows), into `totals` (lanes, 3). `means` may have room for only one lane."""
+    """`row_terms` for η (lanes, outputs·rows), into `totals` (lanes, 3). `spare` has three rows.
+
+    `means` may have room for only one lane.
+    """
     for k in range(len(lanes)):
-        totals[k, 0], totals[k, 1], totals[k, 2] = row_terms(
-            observed, lane_weights[lanes[k]], eta[k], means[k % len(means)], spare
-        )
+        counts, weights = multiplicities[lanes[k]], spare[2]
+        for i in range(len(weights)):
+            weights[i] = counts[i] * row_weights[i]
+        totals[k, 0], totals[k, 1], totals[k, 2] = row_terms(observed, weights, eta[k], means[k % len(means)], spare)

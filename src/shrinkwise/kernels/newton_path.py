@@ -73,10 +73,10 @@ def newton_path(
     images: Floats,
     offset: Floats,
     out: Solutions,
-) -> bool:
-    """Start from `out.w`. False if the loss overflows there.
+) -> int:
+    """Start from `out.w`. Returns how many strengths `factor` had room for, or −1 if the loss overflows at the start.
 
-    `hessian` is `columns` itself, or room for their Gram matrix. `factor` has room for every slot.
+    `hessian` is `columns` itself, or room for their Gram matrix.
     `offset` is flat. `by_row` (outputs + 2, rows), `by_slot` (5, slots) and `images` (4, outputs·rows) are scratch.
     """
     search, base, g, w, outputs = searches[0], out.w, out.g, out.stepped, len(observed.y)
@@ -97,7 +97,7 @@ def newton_path(
             gap = gap_of(table, no_groups, strength, w, g, loss, pearson, math.sqrt(search.null))
             share = share_to_keep(search, loss, objective, gap, curvature)
             if share < 0:
-                return False
+                return -1
             if share < 1:
                 shorten(table, base, w, share)
                 continue
@@ -112,9 +112,9 @@ def newton_path(
             _copy(g, moved_g, scale)
             scaled_strength[0], null = strength / scale, search.null / scale
             y_norm, enough = math.sqrt(2 * null), 2.5e-11 * search.step_tol * null
-            follow(
-                hessian, terms, table, scaled_strength, factor, room, w, moved_g, y_norm, enough, by_slot, by_slot[4]
-            )
+            model = hessian, terms, table, scaled_strength, factor, room
+            if not follow(*model, w, moved_g, y_norm, enough, by_slot, by_slot[4]):
+                return k
             decrement = scale * newton_decrement(table, strength / scale, base, scaled, w, moved_g)
             if is_hopeless(search, decrement):
                 downhill(table, base, g, w)
@@ -124,4 +124,4 @@ def newton_path(
         _copy(w if search.is_rough else base, out.weights[k], 1.0)
         out.losses[k], out.gaps[k] = search.loss, search.gap
         remember(history, strength, w)
-    return True
+    return len(strengths)

@@ -1,28 +1,28 @@
 """Checking the columns that a solver was not given."""
 
-import numpy as np
-
 from shrinkwise.arrays import Floats, Indices
-from shrinkwise.kernels.compiling import allocating_kernel, kernel
+from shrinkwise.kernels.compiling import kernel
 from shrinkwise.kernels.vectors import WIDTH, fused, load, splat, store
 
 
-@allocating_kernel
-def sparse_correlations(starts: Indices, rows: Indices, values: Floats, residuals: Floats, out: Floats) -> None:
-    """out (k, columns) = residuals (k, n)·Z, without Z's column 0. An entry is read once for eight residuals."""
-    packed, lanes = np.zeros((residuals.shape[1], WIDTH)), np.empty(WIDTH)
-    for first in range(0, len(residuals), WIDTH):
-        count = min(WIDTH, len(residuals) - first)
-        for i in range(len(packed)):
-            for k in range(count):
-                packed[i, k] = residuals[first + k, i]
-        for column in range(out.shape[1]):
-            sums = splat(0.0)
-            for entry in range(starts[column + 1], starts[column + 2]):
-                sums = fused(splat(values[entry]), load(packed, rows[entry] * WIDTH, WIDTH), sums)
-            store(lanes, 0, WIDTH, sums)
-            for k in range(count):
-                out[first + k, column] = lanes[k]
+@kernel
+def sparse_correlations(
+    starts: Indices, rows: Indices, values: Floats, residuals: Floats, packed: Floats, sums: Floats, out: Floats
+) -> None:
+    """out (k, columns) = residuals (k, n)·Z for k ≤ 8, without Z's column 0. An entry of Z is read once for all k.
+
+    `packed` (n, 8) holds zeros, and `sums` (8,) is scratch.
+    """
+    for i in range(len(packed)):
+        for k in range(len(residuals)):
+            packed[i, k] = residuals[k, i]
+    for column in range(out.shape[1]):
+        products = splat(0.0)
+        for entry in range(starts[column + 1], starts[column + 2]):
+            products = fused(splat(values[entry]), load(packed, rows[entry] * WIDTH, WIDTH), products)
+        store(sums, 0, WIDTH, products)
+        for k in range(len(residuals)):
+            out[k, column] = sums[k]
 
 
 @kernel

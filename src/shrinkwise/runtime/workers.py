@@ -29,7 +29,7 @@ def usable_cores() -> int:
 @cache
 def keep_freed_memory() -> None:
     """glibc returns freed memory beyond twice the largest block it has freed, so each pass would fault it in again."""
-    np.empty(2**20)
+    np.empty(3 * 2**20)
 
 
 @cache

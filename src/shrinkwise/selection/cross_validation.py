@@ -58,16 +58,17 @@ class CrossValidation:
             folds = list(folds)  # to be read once for each piece
         seen = source.reduce(_class_weights, workers, 0) > 0 if problem.family.has_classes else None
 
-        def score(rows: Rows) -> tuple[tuple[Tally, ...], list[int]]:
+        def score_fold(rows: Rows, fold: int, coefs: Coefs) -> tuple[Tally, list[int]]:
             assert rows.folds is not None
-            tallies, unscored = [], []
-            for fold, coefs in enumerate(folds):
-                test, coefs, counted = rows.take(rows.folds.cells[fold]), coefs.nonzero(), None
-                if seen is not None and not seen[fold + 1].all():
-                    counted = _one_hot(test.y) @ seen[fold + 1]
-                    unscored += test.positions[counted == 0].tolist()
-                tallies.append(metric.tally(test, coefs.predictor(test.design, test.offset), counted))
-            return tuple(tallies), unscored
+            test, counted, unscored = rows.take(rows.folds.cells[fold]), None, []
+            if seen is not None and not seen[fold + 1].all():
+                counted = _one_hot(test.y) @ seen[fold + 1]
+                unscored = test.positions[counted == 0].tolist()
+            return metric.tally(test, coefs.nonzero().predictor(test.design, test.offset), counted), unscored
+
+        def score(rows: Rows) -> tuple[tuple[Tally, ...], list[int]]:
+            tallies, unscored = zip(*(score_fold(rows, *fold) for fold in enumerate(folds)), strict=True)
+            return tallies, [position for positions in unscored for position in positions]
 
         tallies, unscored = source.reduce(score, workers, 200)
         self.unscored.update(unscored)

@@ -28,8 +28,17 @@ def observed(problem: Problem, rows: Rows) -> Observed:
 
 def row_totals(problem: Problem, rows: Rows, lanes: Indices, eta: Floats, means: Floats) -> Floats:
     """Each lane's loss, χ² and curvature. η (lanes, outputs, rows) becomes the weighted residuals."""
-    spare, totals = np.empty((2, len(rows.y))), np.empty((len(lanes), 3))
-    lane_terms(observed(problem, rows), rows.lane_weights, lanes, eta.reshape(len(eta), -1), means, spare, totals)
+    spare, totals = np.empty((3, len(rows.y))), np.empty((len(lanes), 3))
+    lane_terms(
+        observed(problem, rows),
+        rows.multiplicities,
+        rows.row_weights,
+        lanes,
+        eta.reshape(len(eta), -1),
+        means,
+        spare,
+        totals,
+    )
     return totals
 
 
@@ -58,7 +67,7 @@ def hessian(problem: Problem, weights: Floats, columns: Indices, lane: int, work
     def sums(rows: Rows) -> Floats:
         design = design_for(problem, rows, columns)
         mean = family.mean(predictor(design, weights, rows.offset))
-        variance = family.variance(mean) * rows.lane_weights[lane]
+        variance = family.variance(mean) * rows.weights_in(lane)
         if not family.is_coupled:
             return _weighted_gram(design, variance[0])
         # The blocks of each row sum to zero, which gives the diagonal ones.
@@ -84,7 +93,7 @@ def hessian_product(problem: Problem, weights: Floats, direction: Floats, lane: 
         mean = family.mean(eta if rows.offset is None else eta + rows.offset.T)
         if family.is_coupled:
             change -= (change * mean).sum(axis=0)
-        change *= family.variance(mean) * rows.lane_weights[lane]
+        change *= family.variance(mean) * rows.weights_in(lane)
         return np.column_stack([change.sum(axis=1), design.correlate(change)])
 
     return problem.source.reduce(sums, workers, 6 * len(weights))

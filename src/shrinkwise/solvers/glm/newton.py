@@ -30,7 +30,7 @@ OUT_OF_RANGE = (
     "Bounds are in the input's units, and an offset is on the scale of the link."
 )
 SEARCH_RECORD = np.dtype([(field.name, float) for field in fields(Search)])
-CERTIFIED_AT_ONCE = 12
+CERTIFIED_AT_ONCE, STRENGTHS_AT_ONCE = 12, 34
 NO_TABLE = np.zeros((5, 0))
 Step = tuple[Floats, float]
 
@@ -104,14 +104,24 @@ class Newton:
         return Solutions(np.empty((count, slots)), losses, gaps, np.empty(residuals), w, g, stepped)
 
     def compiled(self, task: Task, lane: InMemory, keeps_residuals: bool) -> Solutions:
-        out = self._prepare(task, (len(task.strengths) if keeps_residuals else 1, len(lane.offset)))
+        (outputs, rows), slots, count = lane.observed.y.shape, len(task.start), len(task.strengths)
+        out, done = self._prepare(task, (count if keeps_residuals else 1, outputs * rows)), 0
         record = np.array([tuple(vars(self.search).values())], SEARCH_RECORD)
-        (outputs, rows), slots = lane.observed.y.shape, len(task.start)
         problem = lane.observed, lane.row_weights, lane.columns, lane.hessian, lane.terms, task.layout.table
-        state = lane.quadratic.factor_for(slots), self.history, task.strengths
-        room = Room.of(slots, max(outputs * rows, slots)), np.empty((outputs + 2, rows)), np.empty((5, slots))
-        if not newton_path(record, *problem, *state, *room, np.empty((4, outputs * rows)), lane.offset, out):
-            raise InputError(OUT_OF_RANGE)
+        scratch = np.empty((outputs + 2, rows)), np.empty((5, slots)), np.empty((4, outputs * rows))
+        room = Room.of(slots, max(outputs * rows, slots)), *scratch
+        factor = lane.quadratic.factor_for(out.w)
+        while done < count:
+            some = slice(done, done + STRENGTHS_AT_ONCE)  # so that Ctrl-C is seen between them
+            residuals = out.residuals[some] if keeps_residuals else out.residuals
+            part = Solutions(out.weights[some], out.losses[some], out.gaps[some], residuals, *out[4:])
+            solved = newton_path(record, *problem, factor, self.history, task.strengths[some], *room, lane.offset, part)
+            if solved < 0:
+                raise InputError(OUT_OF_RANGE)
+            if solved < len(part.gaps):
+                factor = lane.quadratic.larger_factor(slots)
+            done += solved
+            lane.quadratic.workers.tick()
         self.search = Search(*record.item())
         return out
 
@@ -153,7 +163,7 @@ class Newton:
 def _solve(
     search: Search, layout: Layout, stepper: Stepper, base: Floats, w: Floats, known: Point | None = None
 ) -> Asking[tuple[Floats, Point, Floats]]:
-    """Try `w`, where `known` may have been found already. Returns the last base, what is there, and the step from it."""
+    """Try `w`, whose point may be `known`. Returns the last base, its point, and the step from it."""
     table = layout.table
     while True:
         point, known = known or (yield [w])[0], None

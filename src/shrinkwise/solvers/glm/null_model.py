@@ -23,11 +23,8 @@ class NullModel:
         family, source = problem.family, problem.source
 
         def totals(rows: Rows) -> tuple[Floats, Floats, Floats]:
-            return (
-                rows.lane_weights.sum(axis=1)[:, None],
-                rows.lane_weights @ rows.y,
-                rows.lane_weights @ family.mean(rows.offset_by_output).T,
-            )
+            weights, expected = rows.lane_weights, family.mean(rows.offset_by_output).T
+            return weights.sum(axis=1)[:, None], weights @ rows.y, weights @ expected
 
         weight, observed, expected = source.reduce(totals, workers, 0)
         # A fold may lack a class, or any count. Its intercept then starts where that loss has vanished.

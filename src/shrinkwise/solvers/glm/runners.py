@@ -55,7 +55,7 @@ class Walker:
         return InMemory(
             passes.observed(runner.problem, rows),
             rows.offset_by_output.ravel(),
-            rows.lane_weights[self.at],
+            rows.weights_in(self.at),
             runner.columns.hessian(*np.empty((2, *rows.y_by_output.shape))),
             Gram(np.empty((runner.slots, runner.slots))),
             np.arange(runner.slots),

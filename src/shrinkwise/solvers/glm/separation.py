@@ -27,7 +27,7 @@ def separates(problem: Problem, weights: Floats, step: Floats, lane: int, worker
         images, y = predictor(design_for(problem, rows, columns), both, None), rows.y_by_output
         if problem.family.is_coupled:
             images -= (images * y).sum(axis=1, keepdims=True)
-        room, (eta, change) = problem.family.room(y), images * (rows.lane_weights[lane] > 0)
+        room, (eta, change) = problem.family.room(y), images * (rows.weights_in(lane) > 0)
         harm = np.where(room == 0, np.abs(change), -room * change) * (room * eta < VANISHED)
         return [(float((room * change).max()), float(harm.max()))]
 

@@ -1,7 +1,5 @@
 """Classes and counts on a working set. A Hessian here is only a weight for each row."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
@@ -56,48 +54,33 @@ class WideNewton(WorkingSet):
         super().rewind(lane, weights)
         self._newtons[lane.at].history = empty_history(len(weights))
 
-    def _run(
-        self, lanes: Sequence[Lane], batches: Sequence[Floats], decrement_tol: float, exact: bool = False
-    ) -> list[Solutions]:
-        tasks = [
-            Task(lane.layout, batch, lane.w, self.problem.tol, decrement_tol, exact)
-            for lane, batch in zip(lanes, batches, strict=True)
-        ]
+    def _run(self, lane: Lane, strengths: Floats, decrement_tol: float, exact: bool = False) -> Solutions:
+        task, newton = (
+            Task(lane.layout, strengths, lane.w, self.problem.tol, decrement_tol, exact),
+            self._newtons[lane.at],
+        )
         is_plain = not self.rows.design.is_sparse and self.tables.groups is None
-        if is_plain and not any(lane.quadratic.descends(lane.hessian, lane.layout, len(lane.w)) for lane in lanes):
-            return list(map(self._compiled, lanes, tasks))
-        places = np.array([lane.at for lane in lanes])
+        if is_plain and not lane.quadratic.descends(lane.hessian, lane.layout, len(lane.w)):
+            parts = lane.row_weights, lane.hessian, lane.hessian, lane.terms, lane.quadratic
+            return newton.compiled(task, InMemory(self._observed, self._offset.ravel(), *parts), keeps_residuals=True)
+        places = np.array([lane.at])
 
-        def evaluate(going: list[int], weights: list[Floats]) -> list[Point]:
-            residuals = np.concatenate([lanes[at].predictors(w[None]) for at, w in zip(going, weights, strict=True)])
-            residuals += self._offset
+        def evaluate(_: list[int], weights: list[Floats]) -> list[Point]:
+            residuals = lane.predictors(np.array(weights)) + self._offset
             means = np.empty_like(residuals)
-            totals = passes.row_totals(self.problem, self.rows, places[going], residuals, means)
-            gradients = [lanes[at].gradient(residual) for at, residual in zip(going, residuals, strict=True)]
-            return list(map(Point, *totals.T.tolist(), gradients, residuals, means))
+            [(loss, pearson, trace)] = passes.row_totals(self.problem, self.rows, places, residuals, means).tolist()
+            return [Point(loss, pearson, trace, lane.gradient(residuals[0]), residuals[0], means[0])]
 
-        runs = [
-            self._newtons[lane.at].path(task, ColumnStepper(lane, self.problem))
-            for lane, task in zip(lanes, tasks, strict=True)
-        ]
-        return run_in_step(runs, evaluate, self.workers)
+        return run_in_step([newton.path(task, ColumnStepper(lane, self.problem))], evaluate, self.workers)[0]
 
-    def _compiled(self, lane: Lane, task: Task) -> Solutions:
-        self.workers.tick()
-        parts = lane.row_weights, lane.hessian, lane.hessian, lane.terms, lane.quadratic
-        return self._newtons[lane.at].compiled(task, InMemory(self._observed, self._offset.ravel(), *parts), True)
-
-    def attempt(self, lanes: Sequence[Lane], batches: Sequence[Floats]) -> list[Attempt]:
-        is_final = not batches[0].any() or (self.polishing and len(lanes[0].w) < 2000)
-        decrement_tol, attempts = FINAL_DECREMENT if is_final else PATH_DECREMENT * self.problem.tol, []
-        for lane, solutions in zip(lanes, self._run(lanes, batches, decrement_tol), strict=True):
-            lane.w = solutions.w
-            residuals = solutions.residuals.reshape(-1, *self._offset.shape)
-            attempts.append(Attempt(solutions.weights, residuals, solutions.losses, solutions.gaps))
-        return attempts
+    def attempt(self, lane: Lane, strengths: Floats) -> Attempt:
+        is_final = not strengths.any() or (self.polishing and len(lane.w) < 2000)
+        fits = self._run(lane, strengths, FINAL_DECREMENT if is_final else PATH_DECREMENT * self.problem.tol)
+        lane.w = fits.w
+        return Attempt(fits.weights, fits.residuals.reshape(-1, *self._offset.shape), fits.losses, fits.gaps)
 
     def has_finite_fit(self, lane: Lane) -> bool:
-        [fit] = self._run([lane], [np.zeros(1)], SEPARATION_DECREMENT, exact=True)
+        fit = self._run(lane, np.zeros(1), SEPARATION_DECREMENT, exact=True)
         weights, step = both = np.zeros((2, self.tables.outputs, len(lane.always)))
         both[..., np.sort(lane.layout.columns)] = lane.layout.by_column(np.array([fit.w, fit.stepped - fit.w]))
         lane.w = fit.w

@@ -1,6 +1,7 @@
 """The design as the kernels read it: column by column, with the intercept's column of ones first."""
 
 import threading
+from collections.abc import Callable
 
 import numpy as np
 
@@ -8,6 +9,11 @@ from shrinkwise.arrays import Floats, Indices
 from shrinkwise.designs.storage import BLOCK_ENTRIES, Dense, Design, Sparse, spans
 from shrinkwise.kernels.hessians import DenseColumns, Hessian, SparseColumns
 from shrinkwise.kernels.screening import sparse_correlations
+from shrinkwise.kernels.vectors import WIDTH
+from shrinkwise.runtime.workers import Workers
+
+# Gives residuals[some]·Z, as (some, terms).
+Products = Callable[[slice], Floats]
 
 
 class GatheredColumns:
@@ -37,8 +43,16 @@ class GatheredColumns:
     def hessian(self, variance: Floats, mean: Floats) -> Hessian:
         return DenseColumns(self._store, variance, mean)
 
-    def correlate(self, residuals: Floats) -> Floats:
-        return self._design.correlate(residuals)
+    def products(self, residuals: Floats, workers: Workers) -> Products:
+        """All at once, so that the design is read once."""
+        design, out = self._design, np.empty((len(residuals), self._design.shape[1]))
+
+        def fill(columns: slice) -> None:
+            out[:, columns] = design.columns(columns).correlate(residuals)
+
+        width = max(min(BLOCK_ENTRIES // 2 // len(residuals), design.shape[1] // workers.threads + 1), 256)
+        workers.map(fill, spans(design.shape[1], width), len(residuals) * design.stored / 4)
+        return lambda some: out[some]
 
 
 class CompressedColumns:
@@ -54,10 +68,19 @@ class CompressedColumns:
     def hessian(self, variance: Floats, mean: Floats) -> Hessian:
         return SparseColumns(self._starts, self._rows, self._values, variance, mean)
 
-    def correlate(self, residuals: Floats) -> Floats:
-        out = np.empty((len(residuals), len(self._starts) - 2))
-        sparse_correlations(self._starts, self._rows, self._values, residuals, out)
-        return out
+    def products(self, residuals: Floats, workers: Workers) -> Products:
+        """As they are asked for: a sparse product gains nothing from more than eight residuals."""
+
+        def of(some: slice) -> Floats:
+            out = np.empty((len(residuals[some]), len(self._starts) - 2))
+            for eight in spans(len(out), WIDTH):
+                scratch = np.zeros((residuals.shape[1], WIDTH)), np.empty(WIDTH)
+                sparse_correlations(
+                    self._starts, self._rows, self._values, residuals[some][eight], *scratch, out[eight]
+                )
+            return out
+
+        return of
 
 
 Columns = GatheredColumns | CompressedColumns

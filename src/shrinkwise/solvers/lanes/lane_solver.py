@@ -31,9 +31,13 @@ class LanePath:
     def __getitem__(self, rows: Indices | slice) -> "LanePath":
         return LanePath(self.columns, self.weights[rows], self.losses[rows], self.gaps[rows])
 
+    def nonzero(self) -> "LanePath":
+        coefs = Coefs(self.columns[1:], self.weights).nonzero()
+        return LanePath(np.append(0, coefs.columns), coefs.values, self.losses, self.gaps)
+
     @staticmethod
     def join(parts: Sequence["LanePath"]) -> "LanePath":
-        coefs = Coefs.join([Coefs(part.columns[1:], part.weights).nonzero() for part in parts], 0)
+        coefs = Coefs.join([Coefs(part.columns[1:], part.weights) for part in parts], 0)
         losses, gaps = np.concatenate([part.losses for part in parts]), np.concatenate([part.gaps for part in parts])
         return LanePath(np.append(0, coefs.columns), coefs.values, losses, gaps)
 
@@ -171,7 +175,7 @@ class LaneSolver(Solver):
             start[:, fit.columns] = fit.weights[0]
             parts.append(fit)
         self.workers.tick(1)
-        return LanePath.join(parts)
+        return LanePath.join(parts).nonzero()
 
     def _paths(self, lambdas: Floats) -> list[LanePath]:
         strengths, wanted = self._with_waypoints(self._strengths(lambdas))

@@ -18,7 +18,7 @@ class Quadratic:
     """Keeps what it has factored from call to call, while the Hessian stays the same."""
 
     def __init__(self, workers: Workers, is_rough: bool = False) -> None:
-        self._workers, self.descent = workers, Descent(is_rough)
+        self.workers, self.descent = workers, Descent(is_rough)
         self._factor = Factor(np.empty(0), np.empty(0, dtype=np.int64), np.zeros(1, dtype=np.int64), np.zeros(1))
 
     @property
@@ -44,22 +44,19 @@ class Quadratic:
         out, decrements, done = np.empty((count, size)), np.zeros(count), 0
         step = max(int(4e7 // (size * max(entries, size / 4))), 8 if type(hessian) is SparseColumns else 1)
         while done < count:  # in steps, so that Ctrl-C is seen between them
-            self._workers.tick()
+            self.workers.tick()
             part = strengths, out, decrements
             if done or step < count:
                 part = strengths[done : done + step], out[done : done + step], decrements[done : done + step]
-            active = int(np.count_nonzero(w))
-            if self.descends(hessian, layout, active):
+            if self.descends(hessian, layout, int(np.count_nonzero(w))):
                 self._factor.size[0] = 0
                 done += self.descent.run(hessian, terms, layout, w, g, goal, *part)
                 continue
-            if len(self._factor.slots) <= active:
-                self._make_room(min(size, active * 5 // 4 + 128))
             y_norm, enough = math.sqrt(2 * goal.null), 1e-10 * goal.tol * goal.null
-            memory = self._factor, Room.of(size, image_length(hessian))
+            memory = self.factor_for(w), Room.of(size, image_length(hessian))
             solved = follow(hessian, terms, layout.table, part[0], *memory, w, g, y_norm, enough, *part[1:])
             if solved < len(part[0]):
-                self._make_room(min(size, len(self._factor.slots) * 3 // 2))
+                self.larger_factor(size)
             done += solved
         return out, decrements
 
@@ -71,10 +68,13 @@ class Quadratic:
         self.minimize(hessian, terms, layout, np.array([strength]), moved, g_moved, goal)
         return moved, newton_decrement(layout.table, strength, w, g, moved, g_moved)
 
-    def factor_for(self, slots: int) -> Factor:
-        """With room for them all. Room that is never written takes no memory."""
-        self._make_room(slots)
-        return self._factor
+    def factor_for(self, w: Floats) -> Factor:
+        """With room for the active weights, and for some to enter."""
+        active = int(np.count_nonzero(w))
+        return self._make_room(min(len(w), active * 5 // 4 + 128) if len(self._factor.slots) <= active else 0)
+
+    def larger_factor(self, slots: int) -> Factor:
+        return self._make_room(min(slots, len(self._factor.slots) * 3 // 2 + 32))
 
     def descends(self, hessian: Hessian, layout: Layout, active: int) -> bool:
         if len(layout.starts) or active >= LARGEST_FACTOR:
@@ -84,7 +84,7 @@ class Quadratic:
         # A solve costs active², and a descent some tens of passes over the active columns.
         return type(hessian) is SparseColumns or active > max(4 * entries_per_slot(hessian), 1000)
 
-    def _make_room(self, capacity: int) -> None:
+    def _make_room(self, capacity: int) -> Factor:
         old = self._factor
         if capacity > len(old.slots):
             size = int(old.size[0])
@@ -93,3 +93,4 @@ class Quadratic:
             )
             self._factor.packed[: size * (size + 1) // 2] = old.packed[: size * (size + 1) // 2]
             self._factor.slots[:size] = old.slots[:size]
+        return self._factor

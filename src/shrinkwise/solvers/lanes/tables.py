@@ -46,7 +46,7 @@ class Layout:
         return np.ascontiguousarray(values.swapaxes(-1, -2).reshape(*values.shape[:-2], -1))
 
     def resting(self) -> Floats:
-        return np.clip(0.0, self.table[LOW], self.table[HIGH])
+        return np.minimum(np.maximum(0.0, self.table[LOW]), self.table[HIGH])
 
     def clipped(self, w: Floats) -> Floats:
         return np.minimum(np.maximum(w, self.table[LOW]), self.table[HIGH]) if self._has_limits else w

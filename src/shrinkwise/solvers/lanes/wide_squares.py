@@ -1,7 +1,5 @@
 """Squared error on a working set."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from shrinkwise.arrays import Floats
@@ -23,10 +21,7 @@ class WideSquares(WorkingSet):
     def has_rough_folds(self) -> bool:
         return self.tables.groups is not None
 
-    def attempt(self, lanes: Sequence[Lane], batches: Sequence[Floats]) -> list[Attempt]:
-        return [self._attempt(lane, batch) for lane, batch in zip(lanes, batches, strict=True)]
-
-    def _attempt(self, lane: Lane, strengths: Floats) -> Attempt:
+    def attempt(self, lane: Lane, strengths: Floats) -> Attempt:
         null, misfit = self._nulls[lane.at], self._y - lane.predictors(lane.w[None])
         residual = misfit * lane.row_weights
         # No solution of the batch has a loss above the present objective at its first strength, or above the null loss.

@@ -5,7 +5,7 @@ and goes on from there.
 """
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,10 +14,10 @@ import numpy as np
 from shrinkwise.arrays import Floats, Indices, Mask
 from shrinkwise.designs.rows import Rows
 from shrinkwise.kernels.certificate import HIGH, L1, LOW
-from shrinkwise.kernels.hessians import correlations, predictors
+from shrinkwise.kernels.hessians import correlations, entries_per_slot, predictors
 from shrinkwise.kernels.screening import screen
 from shrinkwise.problem.problem import Problem
-from shrinkwise.runtime.workers import Workers
+from shrinkwise.runtime.workers import Workers, keep_freed_memory
 from shrinkwise.solvers.glm.separation import refuse_free_terms
 from shrinkwise.solvers.lanes.columns import Columns, columns_of
 from shrinkwise.solvers.lanes.lane_solver import LanePath, LaneSolver
@@ -25,8 +25,6 @@ from shrinkwise.solvers.lanes.quadratic import Quadratic
 from shrinkwise.solvers.lanes.tables import Layout, Tables, spread_over_outputs
 
 BATCH = 8
-# With fewer entries than this in the active columns, Newton steps are mostly Python, which threads cannot share.
-INTERPRETED_ENTRIES = 30_000
 
 
 @dataclass(frozen=True)
@@ -113,6 +111,7 @@ class WorkingSet(LaneSolver):
 
     def __init__(self, problem: Problem, workers: Workers, variance: float = 1.0) -> None:
         super().__init__(problem, workers)
+        keep_freed_memory()
         assert isinstance(problem.source, Rows)
         self.rows = rows = problem.source
         spread = rows.spread(workers)
@@ -122,8 +121,8 @@ class WorkingSet(LaneSolver):
         self._lanes: dict[int, Lane] = {}
 
     @abstractmethod
-    def attempt(self, lanes: Sequence[Lane], batches: Sequence[Floats]) -> list[Attempt]:
-        """Solve each lane's batch on its working set, starting from its `w` and leaving that at the end."""
+    def attempt(self, lane: Lane, strengths: Floats) -> Attempt:
+        """Solve on the lane's working set, starting from its `w` and leaving that at the end."""
 
     def complete_gaps(self, lane: Lane, attempt: Attempt, gradients: Floats, strengths: Floats) -> Floats:
         return attempt.gaps
@@ -137,98 +136,81 @@ class WorkingSet(LaneSolver):
     def lane(self, at: int) -> Lane:
         if at not in self._lanes:
             quadratic = Quadratic(self.workers, is_rough=at > 0 and self.has_rough_folds())
-            self._lanes[at] = Lane(at, self.tables, self.columns, self.rows.lane_weights[at], quadratic)
+            self._lanes[at] = Lane(at, self.tables, self.columns, self.rows.weights_in(at), quadratic)
         return self._lanes[at]
 
-    def _gradients(self, attempts: Sequence[Attempt]) -> list[Floats]:
-        residuals = np.concatenate([attempt.residuals for attempt in attempts])
-        with self.workers.blas(np.inf if self.rows.design.stored > 2e6 else 0):
-            products = self.columns.correlate(residuals.reshape(-1, residuals.shape[-1]))
-        ends = np.cumsum([len(attempt.residuals) for attempt in attempts])[:-1]
-        return np.split(products.reshape(*residuals.shape[:2], -1), ends)
+    def _gradients(self, attempts: Sequence[Attempt]) -> Callable[[int], Floats]:
+        """Gives each attempt's, over all terms, as (λ, outputs, terms)."""
+        n, p = self.rows.shape
+        residuals = [attempt.residuals.reshape(-1, n) for attempt in attempts]
+        products, ends = self.columns.products(np.vstack(residuals), self.workers), np.cumsum(list(map(len, residuals)))
+        return lambda at: products(slice(ends[at] - len(residuals[at]), ends[at])).reshape(-1, self.tables.outputs, p)
 
-    def _start(self, lanes: Sequence[Lane]) -> list[Floats]:
-        """Fit only the free terms, and return the gradients there."""
-        layouts = [lane.layout for lane in lanes]
-        for lane in lanes:
-            lane.layout = lane.layout.restricted(lane.layout.is_free)
-        if lanes[0].at == 0 and (self.problem.omega.weights == 0).any() and not self.has_finite_fit(lanes[0]):
+    def _start(self, lane: Lane) -> Attempt:
+        """Fit only the free terms."""
+        layout, lane.layout = lane.layout, lane.layout.restricted(lane.layout.is_free)
+        if lane.at == 0 and (self.problem.omega.weights == 0).any() and not self.has_finite_fit(lane):
             raise refuse_free_terms(self.problem)
-        attempts = self.attempt(lanes, [np.zeros(1)] * len(lanes))
-        for lane, layout in zip(lanes, layouts, strict=True):
-            lane.layout = layout
-        return [gradient[0] for gradient in self._gradients(attempts)]
+        attempt = self.attempt(lane, np.zeros(1))
+        lane.layout = layout
+        return attempt
 
     @cached_property
-    def _teams(self) -> list[list[int]]:
-        """Lanes that share their products with the design. A sparse product gains nothing from more than one."""
-        lanes, (n, p) = len(self.weights), self.rows.shape
-        count = lanes if self.rows.design.is_sparse else min(self.workers.threads, lanes)
-        if not self.problem.family.is_quadratic and n * min(n, p) * self.tables.outputs**2 < INTERPRETED_ENTRIES:
-            count = 1
-        teams, loads = [[0]] + [[] for _ in range(1, count)], [3 if self.has_rough_folds() else 1] + [0] * (count - 1)
-        for fold in range(1, lanes):
-            team = loads.index(min(loads))
-            teams[team].append(fold)
-            loads[team] += 1
-        return teams
-
-    @cached_property
-    def _null_gradients(self) -> dict[int, Floats]:
-        parts = self.workers.map(
-            lambda team: self._start([self.lane(at) for at in team]), self._teams, 20 * self.rows.design.stored
-        )
-        return {at: g for team, part in zip(self._teams, parts, strict=True) for at, g in zip(team, part, strict=True)}
+    def _null_gradients(self) -> list[Floats]:
+        lanes = range(len(self.weights))
+        gradients = self._gradients([self._start(self.lane(at)) for at in lanes])
+        return [gradients(at)[0] for at in lanes]
 
     def null_gradient(self) -> Floats:
         return self._null_gradients[0]
 
     def follow(self, strengths: Floats) -> list[LanePath]:
-        starts = self._null_gradients
-
-        def run(team: list[int]) -> dict[int, LanePath]:
-            lanes = [self.lane(at) for at in team]
-            for lane in lanes:
-                if not lane.w[lane.layout.table[L1] > 0].any():
-                    lane.scores = self.tables.pressures(lane.at, starts[lane.at]) / self._checked(strengths[:BATCH])[-1]
-            return self._follow_team(lanes, strengths)
-
-        paths = {at: path for part in self.workers.map(run, self._teams) for at, path in part.items()}
-        return [paths[at] for at in sorted(paths)]
+        lanes = [self.lane(at) for at in range(len(self.weights))]
+        for lane, gradient in zip(lanes, self._null_gradients, strict=True):
+            if not lane.w[lane.layout.table[L1] > 0].any():
+                lane.scores = self.tables.pressures(lane.at, gradient) / self._checked(strengths[:BATCH])[-1]
+        return self._follow(lanes, strengths)
 
     def _checked(self, strengths: Floats) -> Floats:
         """Gradients are known only to rounding, so no smaller strength can be told from zero."""
         return np.maximum(strengths, 1e-13 * self.top_strength + 1e-300)
 
-    def _follow_team(self, lanes: list[Lane], strengths: Floats) -> dict[int, LanePath]:
+    def _follow(self, lanes: list[Lane], strengths: Floats) -> list[LanePath]:
         kept: dict[int, list[LanePath]] = {lane.at: [] for lane in lanes}
         done, stuck = dict.fromkeys(kept, 0), dict.fromkeys(kept, False)
+
+        def attempt(lane: Lane) -> Attempt:
+            self.moved(lane, lane.choose(keep_all=stuck[lane.at]))
+            return self.attempt(lane, strengths[done[lane.at] :][:BATCH])
+
+        def keep(lane: Lane, attempt: Attempt, gradients: Floats) -> None:
+            batch, layout = strengths[done[lane.at] :][:BATCH], lane.layout
+            held, gaps = (
+                lane.check(gradients, self._checked(batch)),
+                self.complete_gaps(lane, attempt, gradients, batch),
+            )
+            path = LanePath(np.sort(layout.columns), layout.by_column(attempt.weights), attempt.losses, gaps)
+            kept[lane.at].append(path[:held].nonzero())
+            done[lane.at], stuck[lane.at] = done[lane.at] + held, held == 0
+            if held < len(batch):
+                self.rewind(lane, attempt.weights[held])
+            self.workers.tick(held)
+
+        def advance(going: list[Lane]) -> None:
+            work = len(going) * BATCH * len(going[0].w) * entries_per_slot(going[0].hessian)
+            attempts = self.workers.map(attempt, going, 2 * work)
+            gradients, work = self._gradients(attempts), len(going) * BATCH * self.rows.shape[1]
+            self.workers.map(lambda at: keep(going[at], attempts[at], gradients(at)), range(len(going)), 2 * work)
+
         while lanes := [lane for lane in lanes if done[lane.at] < len(strengths)]:
-            for lane in lanes:
-                self.moved(lane, lane.choose(keep_all=stuck[lane.at]))
-            batches = [strengths[done[lane.at] :][:BATCH] for lane in lanes]
-            attempts = self.attempt(lanes, batches)
-            for lane, batch, attempt, gradients in zip(
-                lanes, batches, attempts, self._gradients(attempts), strict=True
-            ):
-                held = lane.check(gradients, self._checked(batch))
-                gaps, layout = self.complete_gaps(lane, attempt, gradients, batch), lane.layout
-                kept[lane.at].append(
-                    LanePath(np.sort(layout.columns), layout.by_column(attempt.weights), attempt.losses, gaps)[:held]
-                )
-                done[lane.at] += held
-                stuck[lane.at] = held == 0
-                if held < len(batch):
-                    self.rewind(lane, attempt.weights[held])
-                self.workers.tick(held)
-            del gradients  # a view of this round's products, which would stand beside the next round's
-        return {at: LanePath.join(parts) for at, parts in kept.items()}
+            advance(lanes)
+        return [LanePath.join(kept.pop(at)) for at in done]
 
     def resume(self, strength: Floats, start: Floats) -> LanePath:
         lane = self.lane(0)
         lane.scores[:] = 0
         self.move_to(lane, self.tables.layout(0, self.tables.whole_groups(lane.always | start.any(axis=0))), start)
-        return self._follow_team([lane], strength)[0]
+        return self._follow([lane], strength)[0]
 
     def refit(self, at: int, movable: Mask, start: Floats) -> LanePath | None:
         lane = self.lane(at)
@@ -236,7 +218,7 @@ class WorkingSet(LaneSolver):
         self.move_to(lane, layout.restricted(movable[:, layout.columns].T.ravel()), start)
         if not self.has_finite_fit(lane):
             return None
-        [fit] = self.attempt([lane], [np.zeros(1)])
+        fit = self.attempt(lane, np.zeros(1))
         return LanePath(np.sort(layout.columns), layout.by_column(fit.weights), fit.losses, fit.gaps)
 
     def has_finite_fit(self, lane: Lane) -> bool:

@@ -20,9 +20,11 @@ from shrinkwise.designs.parts import total
 from shrinkwise.designs.rows import Rows
 from shrinkwise.designs.source import Held, Source, merge
 from shrinkwise.designs.storage import BLOCK_ENTRIES, spans
-from shrinkwise.runtime.workers import Workers
+from shrinkwise.runtime.workers import Workers, keep_freed_memory
 from shrinkwise.solvers.ridge.spectrum import Spectrum
 from shrinkwise.solvers.solver import Coefs, Scorer
+
+LARGE_PRODUCT = 1e8
 
 
 @dataclass
@@ -42,28 +44,58 @@ class _Piece:
         squared = np.square(left)
         return _Piece(rows, free, left, squared, outside, 1 - squared.sum(axis=0) - np.square(free).sum(axis=0))
 
-    def only(self, chosen: Mask) -> "_Piece":
+    def only(self, chosen: Mask | slice) -> "_Piece":
         arrays = (self.free, self.left, self.left_squared, self.outside, self.slack)
-        return _Piece(self.rows.take(np.flatnonzero(chosen)), *(array[..., chosen] for array in arrays))
+        return _Piece(
+            self.rows.take(chosen if isinstance(chosen, slice) else np.flatnonzero(chosen)),
+            *(array[..., chosen] for array in arrays),
+        )
 
     @property
     def bases(self) -> Floats:
         return np.vstack([self.free, self.left])
 
     def tally(self, spectrum: Spectrum, shrinkage: Floats, score: Scorer) -> Any:
-        targets, size = self.outside.shape
-        denominators = shrinkage @ self.left_squared
-        denominators += self.slack
-        if self.rows.weights is not None:
-            denominators *= np.sqrt(self.rows.weights)
-        tallies = []
-        for span in spans(len(shrinkage), BLOCK_ENTRIES // (targets * size)):
-            shrunk = shrinkage[span, None] * spectrum.projections
-            residuals = (shrunk.reshape(len(shrunk) * targets, -1) @ self.left).reshape(-1, targets, size)
-            residuals += self.outside
-            residuals /= denominators[span, None]
-            tallies.append(score(self.rows, np.subtract(self.rows.y.T, residuals, out=residuals)))
+        denominators, tallies = self._denominators(shrinkage @ self.left_squared), []
+        for span in spans(len(shrinkage), BLOCK_ENTRIES // self.outside.size):
+            tallies.append(self._scored(self._inside(spectrum, shrinkage[span]), denominators[span], score))
         return type(tallies[0]).join(tallies)
+
+    def tally_mixed(self, spectrum: Spectrum, mixture: Floats, shapes: Floats, score: Scorer) -> Any:
+        """The same for d = mixture·shapes."""
+        (targets, size), tallies = self.outside.shape, []
+        denominators = self._denominators(mixture @ (shapes @ self.left_squared))
+        for block in spans(size, max(8 * BLOCK_ENTRIES // (len(shapes) * targets), 256)):
+            piece = self.only(block)
+            parts = piece._inside(spectrum, shapes)
+            for some in spans(block.stop - block.start, max(BLOCK_ENTRIES // (len(mixture) * targets), 16)):
+                inside = np.tensordot(mixture, parts[..., some], 1)
+                tallies.append(piece.only(some)._scored(inside, denominators[:, block][:, some], score))
+        return total(tallies)
+
+    def _inside(self, spectrum: Spectrum, shrinkage: Floats) -> Floats:
+        shrunk = shrinkage[:, None] * spectrum.projections
+        return (shrunk.reshape(len(shrunk) * len(self.outside), -1) @ self.left).reshape(-1, *self.outside.shape)
+
+    def _denominators(self, inside: Floats) -> Floats:
+        inside += self.slack
+        return inside if self.rows.weights is None else inside * np.sqrt(self.rows.weights)
+
+    def _scored(self, residuals: Floats, denominators: Floats, score: Scorer) -> Any:
+        residuals += self.outside
+        residuals /= denominators[:, None]
+        return score(self.rows, np.subtract(self.rows.y.T, residuals, out=residuals))
+
+
+def _low_rank(spectrum: Spectrum, shrinkage: Floats) -> tuple[Floats, Floats] | None:
+    """d is smooth in λ and s², so a few singular vectors give the residuals to ten digits. None if too many."""
+    (count, size), targets = shrinkage.shape, len(spectrum.rest)
+    allowed = 1e-10 * np.sqrt((spectrum.rest / (spectrum.null + 1e-300)).min())
+    if spectrum.count * size * count * targets < LARGE_PRODUCT or allowed < 1e-14:
+        return None
+    left, values, right = np.linalg.svd(shrinkage, full_matrices=False)
+    rank = max(int(np.count_nonzero(values > allowed)), 1)
+    return (left[:, :rank] * values[:rank], right[:rank]) if rank * (count + size) < 0.8 * count * size else None
 
 
 def leave_one_out(
@@ -78,11 +110,15 @@ def leave_one_out(
     inverse = 1 / (spectrum.squares + lambdas[:, None])
     doubtful = min(1e8 * spectrum.noise, 1e-2)  # a smaller slack has lost too many digits to the subtraction
     cost = 2 * len(spectrum.squares) + 2 * len(lambdas) * (1 + len(spectrum.rest))
+    factors = _low_rank(spectrum, lambdas[:, None] * inverse)
+    keep_freed_memory()
 
     def first_pass(rows: Rows) -> tuple[Any, list[_Piece]]:
         piece = _Piece.of(spectrum, rows)
         workers.tick(len(rows.y))
         tight = piece.slack < doubtful
+        if factors and piece.slack.min() > 0.01:
+            return piece.tally_mixed(spectrum, *factors, score), []
         if tight.all():
             return None, [piece]
         plain, postponed = (piece.only(~tight), [piece.only(tight)]) if tight.any() else (piece, [])
