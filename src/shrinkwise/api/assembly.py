@@ -56,8 +56,13 @@ def make_path(outcome: Outcome, training: Training, problem: Problem, alone: boo
     fits, notes = outcome.path, [*training.notes, *outcome.notes]
     if alone:
         notes += _shortfall(problem, float(fits.gaps.max()), "Some solutions are")
-    measures = (_by_target(values, training, problem) for values in (fits.omega, fits.dof, fits.e_in, fits.gaps))
-    return Path(fits.lambdas, *measures, tuple(dict.fromkeys(notes)), _for_user(fits.coefs, training), training.recipe)  # type: ignore[call-arg]
+    omega, dof, e_in, gaps = (
+        _by_target(each, training, problem) for each in (fits.omega, fits.dof, fits.e_in, fits.gaps)
+    )
+    if find := outcome.later_dof:
+        dof = lambda: _by_target(find(), training, problem)  # noqa: E731
+    solutions = _for_user(fits.coefs, training)
+    return Path(fits.lambdas, omega, dof, e_in, gaps, tuple(dict.fromkeys(notes)), solutions, training.recipe)
 
 
 def make_model(outcome: Outcome, training: Training, problem: Problem, plan: Plan, options: Options) -> Model:

@@ -200,13 +200,9 @@ def _model(stored: schema.StoredModel) -> Model:
 
     coef, lambdas = by_output(stored.coef, "coef", terms), _array(stored.path.lambdas, "lambdas", rows)
     _require(rows and (lambdas >= 0).all(), "the path has no λ, or a negative one")
-    path = Path(
-        lambdas,
-        notes=tuple(stored.path.notes),
-        solutions=None if stored.path.solutions is None else _solutions(stored.path.solutions, rows, outputs, terms),
-        recipe=recipe,
-        **{name: by_target(stored.path, name, rows) for name in PATH_MEASURES},
-    )
+    omega, dof, e_in, gaps = (by_target(stored.path, name, rows) for name in PATH_MEASURES)
+    solutions = None if stored.path.solutions is None else _solutions(stored.path.solutions, rows, outputs, terms)
+    path = Path(lambdas, omega, dof, e_in, gaps, tuple(stored.path.notes), solutions, recipe)
     validation = None
     if (curve := stored.validation) is not None:
         scores = (by_target(curve, name, rows) for name in ("mean", "se"))

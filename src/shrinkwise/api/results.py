@@ -1,8 +1,9 @@
 """The path of solutions, and the validation curve over it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -68,19 +69,30 @@ class Path(ReadOnly):
     ----------
     lambdas : array of shape (rows,)
     omega, dof, e_in, gaps : arrays of shape (rows,)
-        Ω(w), the effective degrees of freedom, the in-sample error and the duality gap. `dof` is NaN in rows where
-        it would have cost more than the fit.
+        Ω(w), the effective degrees of freedom, the in-sample error and the duality gap. Where `dof` takes a
+        factorization for each row, `sw.path` works it out when it is first read. It is NaN where that is too dear.
     notes : tuple of str
     """
 
     lambdas: Floats
     omega: Floats
-    dof: Floats
+    _dof: Floats | Callable[[], Floats]
     e_in: Floats
     gaps: Floats
     notes: tuple[str, ...]
     solutions: Coefs | None  # a model file leaves out a large path's
     recipe: Recipe
+
+    @property
+    def dof(self) -> Floats:
+        if callable(self._dof):
+            object.__setattr__(self, "_dof", self._dof())  # which also lets go of the data
+            self.__post_init__()
+        return cast(Floats, self._dof)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        _ = self.dof
+        return super().__reduce__()
 
     @property
     def _weights(self) -> Coefs:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
+from shrinkwise.designs.rows import Rows
 from shrinkwise.errors import InputError
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
@@ -46,6 +47,7 @@ class Outcome:
     unscored: list[int] = field(default_factory=list)
     mix: float | None = None  # the penalized fit's share of a relaxed one
     solver: Any = field(default=None, kw_only=True)  # of the chosen fits
+    later_dof: Callable[[], Floats] | None = field(default=None, kw_only=True)  # of the path, where it has none yet
 
 
 def best_rows(curve: Curve, sign: float) -> tuple[Indices, Indices]:
@@ -68,7 +70,30 @@ def trace_path(problem: Problem, plan: Plan, workers: Workers) -> Outcome:
         )
         fits = solver.solve(grid).fits
         fits = fits if order is None else fits[order]
-    return Outcome(_with_affordable_dof(solver, fits, PATH_DOF_FLOPS), [], solver.weight, solver.sds, solver.notes)
+    if not isinstance(problem.source, Rows):
+        fits = _with_affordable_dof(solver, fits, PATH_DOF_FLOPS)
+    outcome = Outcome(fits, [], solver.weight, solver.sds, solver.notes)
+    if isinstance(problem.source, Rows) and np.isnan(fits.dof).any():
+        return replace(outcome, later_dof=_later_dof(solver, problem.source, fits))
+    return outcome
+
+
+def _later_dof(solver: Solver, rows: Rows, fits: Fits) -> Callable[[], Floats]:
+    """They can cost many times the path, and few callers read them. The rows are the caller's, who may change them."""
+    last = fits.coefs[-1:].nonzero()
+
+    def fingerprint() -> Floats:
+        with np.errstate(all="ignore"):
+            return np.square(last.predictor(rows.design, rows.offset)) @ rows.row_weights
+
+    def find() -> Floats:
+        with solver.workers:
+            if not np.allclose(fingerprint(), at_first, rtol=1e-9, atol=0):
+                raise InputError("The data have been changed since this path was fitted. Read its dof before that.")
+            return _with_affordable_dof(solver, fits, PATH_DOF_FLOPS).dof
+
+    at_first = fingerprint()
+    return find
 
 
 def select(problem: Problem, plan: Plan, workers: Workers) -> Outcome:

@@ -46,7 +46,7 @@ class GramPath(LaneSolver):
         return 0
 
     def hessian(self, moving: Moving) -> Floats:
-        return self._sums.gram[0][np.ix_(moving.layout.columns, moving.layout.columns)]
+        return self._sums.gram[0].take(moving.layout.columns, axis=0).take(moving.layout.columns, axis=1)
 
     def _minimize(self, at: int, lane: _Lane, strengths: Floats) -> tuple[Floats, Floats]:
         """The solutions over all terms, and their decrements."""

@@ -241,12 +241,14 @@ class LaneSolver(Solver):
         def trace(row: int) -> float:
             moving = self._moving(fits, row)
             if moving.can_be_factored or not isinstance(self.problem.source, Rows):
-                return moving.inverse_root(self.hessian(moving), self.tables.groups)[1]
+                hessian = self.hessian(moving)
+                with self.workers.blas(len(moving.slots) ** 3):
+                    return moving.dof(hessian, self.tables.groups)
             self.notes.append(ESTIMATE_NOTE)
             return moving.estimated_dof(self.problem, self.problem.source)
 
         dof, missing = fits.dof.copy(), np.flatnonzero(np.isnan(fits.dof[:, 0]))
-        dof[missing, 0] = self.workers.map(trace, missing.tolist(), self.dof_flops(fits) / 50)
+        dof[missing, 0] = self.workers.map(trace, missing.tolist(), self.dof_flops(fits) / len(fits.lambdas))
         return dof
 
     def leave_one_out(self, fits: Fits, score: Scorer) -> Any:
@@ -259,7 +261,7 @@ class LaneSolver(Solver):
                 raise InputError(
                     f"cv='alo' takes up to {LARGEST_EXACT:,} active weights, not {moving.weights.size:,}. Use cv=10."
                 )
-            root = moving.inverse_root(self.hessian(moving), self.tables.groups)[0]
+            root = moving.inverse_root(self.hessian(moving), self.tables.groups)
             self.workers.tick(1)
             return self.problem.source.reduce(
                 lambda rows: score(rows, moving.left_out_predictor(problem, rows, root)[None]),

@@ -47,30 +47,51 @@ class Moving:
         """The Hessian is formed for every class of a moving term."""
         return len(self.slots) <= LARGEST_EXACT and self.weights.size <= 2 * LARGEST_EXACT
 
-    def penalty_hessian(self, groups: Indices | None) -> Floats:
-        table = self.layout.table[:, self.slots]
-        if groups is None:
-            return np.diag(self.strength * table[L2])
-        labels = groups[self.layout.columns].repeat(self.layout.outputs)[self.slots]
-        return group_curvature(self.strength * table[L1], labels, self.weights.T.ravel()[self.slots])[1]
+    def _factored(self, hessian: Floats, groups: Indices | None) -> tuple[Indices, Floats, Floats]:
+        """An independent set of the moving slots, and over those P and the lower triangular B with BᵀB = (H + P)⁻¹.
 
-    def inverse_root(self, hessian: Floats, groups: Indices | None) -> tuple[Floats, float]:
-        """B (rank, all slots) with BᵀB = (H + P)⁻¹ on an independent set of the moving slots, and the dof."""
-        penalty = self.penalty_hessian(groups)
-        system = hessian[np.ix_(self.slots, self.slots)] + penalty
+        A diagonal P is a vector.
+        """
+        slots, table = self.slots, self.layout.table.take(self.slots, axis=1)
+        system = hessian.copy() if len(slots) == len(hessian) else hessian.take(slots, axis=0).take(slots, axis=1)
+        if groups is None:
+            penalty = self.strength * table[L2]
+            system.flat[:: len(slots) + 1] += penalty
+        else:
+            labels = groups[self.layout.columns].repeat(self.layout.outputs)[slots]
+            penalty = group_curvature(self.strength * table[L1], labels, self.weights.T.ravel()[slots])[1]
+            system += penalty
         sizes = np.sqrt(system.diagonal()) + 1e-300
-        if not system.any():
-            return np.zeros((0, len(hessian))), 0.0
-        factor, order, rank, _ = lapack.dpstrf(system / sizes / sizes[:, None], tol=1e-12)
-        kept = order[:rank] - 1
-        inverse = np.triu(lapack.dtrtri(factor[:rank, :rank])[0]).T / sizes[kept]
-        root = np.zeros((rank, len(hessian)))
-        root[:, self.slots[kept]] = inverse
-        held = penalty[np.ix_(kept, kept)]
-        shrunk = (
-            np.square(inverse).sum(axis=0) @ held.diagonal() if groups is None else np.vdot(inverse @ held, inverse)
-        )
-        return root, rank - float(shrunk)
+        if not system.diagonal().any():
+            return slots[:0], np.zeros(0), np.zeros((0, 0))
+        system /= sizes
+        system /= sizes[:, None]
+        # Adding the same to each class's intercept changes nothing. Holding the first spares the slow pivoting route.
+        if self.layout.outputs > 1 and self.layout.outputs - 1 in slots[: self.layout.outputs]:
+            system[0] = system[:, 0] = 0
+            system[0, 0], sizes[0] = 1, np.inf
+        factor, failed = lapack.dpotrf(system.T)
+        if failed or factor.diagonal().min() < 1e-3:
+            factor, order, rank, _ = lapack.dpstrf(system.T, tol=1e-12)
+            kept, factor = order[:rank] - 1, np.triu(factor[:rank, :rank])
+            slots, sizes, penalty = slots[kept], sizes[kept], penalty[kept if groups is None else np.ix_(kept, kept)]
+        inverse = lapack.dtrtri(factor, overwrite_c=True)[0].T
+        inverse /= sizes
+        return slots, penalty, inverse
+
+    def dof(self, hessian: Floats, groups: Indices | None) -> float:
+        """The trace of (H + P)⁻¹H, which is the rank less that of (H + P)⁻¹P."""
+        _, penalty, inverse = self._factored(hessian, groups)
+        diagonal = np.einsum("ij,ij->j", inverse, inverse)
+        shrunk = diagonal @ penalty if penalty.ndim == 1 else np.vdot(inverse @ penalty, inverse)
+        return np.count_nonzero(inverse.diagonal()) - float(shrunk)
+
+    def inverse_root(self, hessian: Floats, groups: Indices | None) -> Floats:
+        """B, over all slots."""
+        slots, _, inverse = self._factored(hessian, groups)
+        root = np.zeros((len(slots), len(hessian)))
+        root[:, slots] = inverse
+        return root
 
     def estimated_dof(self, problem: Problem, rows: Rows) -> float:
         """For more weights than can be factored. It leaves out what the free terms and the groups' shapes change."""
