@@ -67,10 +67,31 @@ def test_lanes_in_step_equal_compiled_lanes(family, kind, shape, monkeypatch):
     options = {"cv": 3, "lambdas": telling_lambda(case) * np.geomspace(8, 0.1, 20)}
     compiled = case.fit(**options)
     monkeypatch.setattr("shrinkwise.solvers.glm.runners.CACHED_ENTRIES", 0)
+    monkeypatch.setattr("shrinkwise.solvers.glm.runners.DEAR_PASS", 0)
     in_step = case.fit(**options)
+    assert in_step.path.gaps.max() <= 1e-6
+    path = in_step.path
+    assert max(map(case.violation, path.lambdas, path.intercepts, path.coefs)) < 5e-3
     assert case.violation(in_step.lam, in_step.intercept, in_step.coef) < 2e-5
     assert_allclose(in_step.path.e_in, compiled.path.e_in, rtol=1e-4)
     assert_allclose(in_step.validation.mean, compiled.validation.mean, rtol=2e-3)
+
+
+@pytest.mark.parametrize("shape", ["wide", "sparse"])
+@pytest.mark.parametrize("kind", ["l1", "elasticnet"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_screening_and_descent_equal_the_whole_active_set(family, kind, shape, monkeypatch):
+    *size, fill = SHAPES[shape]
+    case = Case.draw(zlib.crc32(f"{family} {kind} {shape}".encode()), family, kind, *size, fill=fill)
+    options = {"cv": 3, "lambdas": telling_lambda(case) * np.geomspace(8, 0.1, 20)}
+    whole = case.fit(storage(case), **options)
+    for name in ("lanes.working_set.FEW_ENTRIES", "lanes.working_set.WorkingSet.few_sparse_rows"):
+        monkeypatch.setattr(f"shrinkwise.solvers.{name}", 0)
+    monkeypatch.setattr("shrinkwise.solvers.glm.wide.WideNewton.few_sparse_rows", 0)
+    screened = case.fit(storage(case), **options)
+    assert case.violation(screened.lam, screened.intercept, screened.coef) < 2e-5
+    assert_allclose(screened.path.e_in, whole.path.e_in, rtol=2e-3)
+    assert_allclose(screened.validation.mean, whole.validation.mean, rtol=5e-3)
 
 
 def test_lam_budget_and_dof_agree(case):

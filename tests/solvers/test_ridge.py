@@ -121,3 +121,15 @@ def test_leave_one_out_from_few_singular_vectors_equals_the_hat_matrix(targets, 
         solved = np.linalg.solve((Z.T * weights) @ Z + lam * np.diag(np.arange(61) > 0), Z.T * weights)
         residuals = (y - Z @ (solved @ y)) / (1 - np.vecdot(Z, solved.T))[:, None]
         assert_allclose(found, weights @ residuals**2 / weights.sum(), rtol=1e-9)
+
+
+def test_one_sparse_solve_by_conjugate_gradients_equals_the_factored_one(monkeypatch):
+    rng = np.random.default_rng(4)
+    X, y = sparse.random_array((300, 200), density=0.05, rng=rng), rng.standard_normal(300)
+    factored = sw.fit(X, y, lam=20)
+    monkeypatch.setattr("shrinkwise.solvers.choice.LARGEST_FOR_ONE_SOLVE", 100)
+    iterated = sw.fit(X, y, lam=20)
+    assert_allclose(iterated.coef, factored.coef, atol=1e-8)
+    assert iterated.dof == pytest.approx(factored.dof, rel=0.01)
+    assert any("estimate" in note for note in iterated.notes)
+    assert sw.fit(X, y).validation.method == "exact leave-one-out"

@@ -1,4 +1,4 @@
-"""Over-relaxed coordinate descent for the problem of `active_set`, one weight or one group at a time.
+"""Over-relaxed coordinate descent with momentum for the problem of `active_set`, a weight or a group at a time.
 
 It wins where thousands of sparse columns are active. The intercept is not swept: it follows each step, which is the
 same as centring the columns and leaves them sparse.
@@ -9,15 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shrinkwise.arrays import Floats, Indices
+from shrinkwise.arrays import Floats, Indices, Mask
 from shrinkwise.kernels.active_set import Room
 from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW, NORM, gap_of
 from shrinkwise.kernels.compiling import allocating_kernel, by_type, helper, lean
 from shrinkwise.kernels.hessians import Hessian, diagonal, entries, move, moves, read, read_one
 from shrinkwise.kernels.vectors import WIDTH, ZERO, dot, fused, load, splat, store
 
-# Young's formula overshoots on columns in no particular order: past this factor the sweeps were measured to slow down.
-MOST_RELAXATION = 1.4
+MOST_RELAXATION = 1.2  # beside the momentum, a larger factor was measured to gain nothing
 CRAWL = 0.93  # steps that shrink more slowly than this are taken in a random order from then on
 
 
@@ -224,6 +223,17 @@ def _extrapolate(state: _State, first: int, trail: Trail, strength: float) -> No
             count = ZERO
 
 
+@lean
+def _coast(state: _State, earlier: Floats, momentum: float) -> None:
+    """Go on by this share of the way from the `earlier` weights, image and intercept's step, which become these."""
+    at = 0
+    for values in (state.w, state.image, state.follow[1:2]):
+        past = earlier[at:]
+        for i in range(len(values)):
+            values[i], past[i] = values[i] + momentum * (values[i] - past[i]), values[i]
+        at += len(values)
+
+
 @allocating_kernel
 def descend(
     units: Any,
@@ -235,16 +245,17 @@ def descend(
     g: Floats,
     follows: bool,
     stop: Stop,
-    pace: Floats,
+    is_shuffled: Mask,
     trail: Trail,
+    earlier: Floats,
     room: Room,
     out: Floats,
     decrements: Floats,
 ) -> int:
     """Solve for each strength in turn. Returns how many were solved within `stop.most_sweeps` each.
 
-    `follows` says that slot 0 is a free intercept. `pace` carries from call to call the over-relaxation factor, and
-    whether the order is random. `room` holds zeros: eight rows of reals, and one of wholes.
+    `follows` says that slot 0 is a free intercept. `is_shuffled` (1,) carries from call to call whether the order is
+    random. `earlier` is scratch for `_coast`. `room` holds zeros: eight rows of reals, and one of wholes.
     """
     loss, enough, reduction, settled, settled_gap, most_sweeps = stop
     d, first = len(terms), np.int64(follows)
@@ -288,21 +299,21 @@ def descend(
                 break
             settled_now, to_come = settled if to_come + state.entering[0] >= settled else settled / 10, np.inf
             # The gap is linear in the steps. The first round stops early, to let the stragglers in.
-            moved = _sweep(units, state, strengths[k], pace[0], active, count)
+            moved = _sweep(units, state, strengths[k], 1.0, active, count)
             goal = moved * max(target / gap, 1e-2 if sweeps == 0 else 1e-5) ** 2
-            began, early, halfway = sweeps, moved, moved
+            began, halfway, streak = sweeps, moved, 0  # of sweeps that each moved less than the one before
             sweeps += 1
             while moved > goal and sweeps < most_sweeps and not to_come < settled_now:
-                if pace[1]:
+                if is_shuffled[0]:
                     _shuffle(active, count, sweeps)
-                before, moved = moved, _sweep(units, state, strengths[k], pace[0], active, count)
+                if sweeps > began + 1:
+                    _coast(state, earlier, max(streak - 1, 0) / (streak + 4))
+                relax = 1 + (MOST_RELAXATION - 1) * min((sweeps - began) / 4, 1.0)
+                before, moved = moved, _sweep(units, state, strengths[k], relax, active, count)
                 to_come = moved * moved / (before - moved) if moved < before else np.inf  # a geometric series
-                sweeps += 1
-                if sweeps - began == 8:
-                    pace[0] = _better_relaxation(pace[0], (moved / early) ** (1 / 14))
-                    halfway = moved
-                if sweeps - began == 16 and moved > halfway * CRAWL**16:
-                    pace[1] = 1
+                streak, sweeps = streak + 1 if moved < before else 0, sweeps + 1
+                halfway = moved if sweeps - began == 8 else halfway
+                is_shuffled[0] |= sweeps - began == 16 and moved > halfway * CRAWL**16
     return len(strengths)
 
 
@@ -314,12 +325,3 @@ def _shuffle(active: Indices, count: int, seed: int) -> None:
         state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
         other = ((state >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32)
         active[i], active[other] = active[other], active[i]
-
-
-@lean
-def _better_relaxation(relax: float, rate: float) -> float:
-    """Young's formula for the best factor, from the rate at which steps shrank under this one."""
-    if not relax - 1 < rate < 1:
-        return relax
-    jacobi = (rate + relax - 1) ** 2 / (relax**2 * rate)
-    return min(max((relax + 2 / (1 + math.sqrt(max(1 - jacobi, 0.0)))) / 2, relax), MOST_RELAXATION)

@@ -38,7 +38,7 @@ def _columns_renew(hessian: Hessian, columns: Hessian, terms: Indices, images: F
     pass
 
 
-_renew = by_type(Gram=_gram_renew, DenseColumns=_columns_renew)
+_renew = by_type(Gram=_gram_renew, DenseColumns=_columns_renew, SparseColumns=_columns_renew)
 
 
 @lean

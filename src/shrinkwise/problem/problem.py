@@ -62,6 +62,7 @@ class Problem:
     bounds: tuple[Floats, Floats] | None = None
     tol: float = 1e-6
     deadline: float = np.inf  # by `runtime.clock`, for a subset search
+    is_one_solve: bool = False  # at one positive λ, where a factorization that serves every λ is wasted
 
     @property
     def targets(self) -> int:

@@ -193,7 +193,8 @@ def _under_control(problem: Problem, plan: Plan, workers: Workers) -> Outcome:
     name, values = plan.control
     if problem.omega.kind == "count" and name != "lam":
         return _subset_of_size(problem, plan, workers)
-    solver = solver_for(problem.without_folds(), workers)
+    is_one_solve = name == "lam" and plan.method is None and problem.targets == 1 and values[0] > 0
+    solver = solver_for(replace(problem.without_folds(), is_one_solve=is_one_solve), workers)
     meet = {"lam": controls.fit_at, "budget": controls.meet_budget, "dof": controls.meet_dof}[name]
     if name == "lam" and solver.takes_many_targets and len(set(values)) == 1:
         path = meet(solver, values[0])

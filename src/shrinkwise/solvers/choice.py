@@ -5,7 +5,7 @@ from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.solver import EachTarget, Solver
 
-LARGEST_SPARSE_SIDE = 5000  # that is factored
+LARGEST_SPARSE_SIDE, LARGEST_FOR_ONE_SOLVE = 5000, 1500  # that is factored
 LARGEST_HESSIAN = 4000  # columns × classes
 GRAM_BYTES = 2**29  # for the Gram matrices of all lanes, unless the design itself is larger
 
@@ -39,7 +39,8 @@ def _solver_class(problem: Problem) -> type[Solver]:
     stored = source.design.stored if isinstance(source, Rows) else n * p
     sparse = stored < n * p / 10
     smooth = problem.is_smooth
-    too_large = in_memory and sparse and min(n, p) > LARGEST_SPARSE_SIDE and omega.matrix is None
+    side = LARGEST_FOR_ONE_SOLVE if problem.is_one_solve else LARGEST_SPARSE_SIDE
+    too_large = in_memory and sparse and min(n, p) > side and omega.matrix is None
 
     if omega.kind == "count":
         from shrinkwise.solvers.subset import Subset

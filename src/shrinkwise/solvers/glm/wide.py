@@ -32,6 +32,8 @@ class ColumnStepper:
 
 
 class WideNewton(WorkingSet):
+    few_sparse_rows = 500  # each new Hessian costs a new factor
+
     def __init__(self, problem: Problem, workers: Workers) -> None:
         self._null = NullModel.of(problem, workers)
         super().__init__(problem, workers, self._null.variance)
@@ -59,8 +61,7 @@ class WideNewton(WorkingSet):
             Task(lane.layout, strengths, lane.w, self.problem.tol, decrement_tol, exact),
             self._newtons[lane.at],
         )
-        is_plain = not self.rows.design.is_sparse and self.tables.groups is None
-        if is_plain and not lane.quadratic.descends(lane.hessian, lane.layout, len(lane.w)):
+        if self.tables.groups is None and not lane.quadratic.descends(lane.hessian, lane.layout, len(lane.w)):
             parts = lane.row_weights, lane.hessian, lane.hessian, lane.terms, lane.quadratic
             return newton.compiled(task, InMemory(self._observed, self._offset.ravel(), *parts), keeps_residuals=True)
         places = np.array([lane.at])

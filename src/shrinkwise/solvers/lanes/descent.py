@@ -43,7 +43,7 @@ class Descent:
         self.is_rough, self.is_slow = is_rough, False
         self.diagonalized: tuple[Layout, Groups] | None = None  # holds while the Hessian does
         self._left: tuple[Layout, Floats, Trail] | None = None
-        self._pace = np.array([1.0, 0.0])
+        self._is_shuffled = np.zeros(1, bool)
         self._sweeps = 0  # spent on the strength that is being solved
 
     def _groups(self, layout: Layout) -> Groups:
@@ -92,8 +92,8 @@ class Descent:
         stop = Stop(*map(float, (goal.loss or goal.null, 0.8 * allowed, goal.reduction, *rough, SWEEPS_AT_ONCE)))
         room = Room(np.zeros((8, len(w) + WIDTH)), np.empty((1, len(w)), np.int64), np.zeros(image_length(hessian)))
         problem = units, hessian, terms, table, strengths
-        trail = self._trail(layout, w)
-        solved = descend(*problem, w, g, follows, stop, self._pace, trail, room, out, decrements)
+        trail, earlier = self._trail(layout, w), np.zeros(len(w) + len(room.image) + 1)
+        solved = descend(*problem, w, g, follows, stop, self._is_shuffled, trail, earlier, room, out, decrements)
         self._left = None if goal.reduction else (layout, w.copy(), trail)  # a Newton step is on no path
         self._sweeps = self._sweeps * (solved == 0) + SWEEPS_AT_ONCE * (solved < len(strengths))
         if self._sweeps >= MOST_SWEEPS:

@@ -17,7 +17,9 @@ LARGEST_FACTOR = 6000  # 144 MB
 class Quadratic:
     """Keeps what it has factored from call to call, while the Hessian stays the same."""
 
-    def __init__(self, workers: Workers, is_rough: bool = False) -> None:
+    def __init__(self, workers: Workers, is_rough: bool = False, few_rows: int = 0) -> None:
+        """Sparse columns of up to `few_rows` rows take the active set, which cannot grow far past their number."""
+        self._few_rows = few_rows
         self.workers, self.descent = workers, Descent(is_rough)
         self._factor = Factor(np.empty(0), np.empty(0, dtype=np.int64), np.zeros(1, dtype=np.int64), np.zeros(1))
 
@@ -82,7 +84,9 @@ class Quadratic:
         if self.descent.is_slow or type(hessian) is Gram:
             return False
         # A solve costs active², and a descent some tens of passes over the active columns.
-        return type(hessian) is SparseColumns or active > max(4 * entries_per_slot(hessian), 1000)
+        if type(hessian) is SparseColumns:
+            return hessian.variance.size > self._few_rows
+        return active > max(4 * entries_per_slot(hessian), 1000)
 
     def _make_room(self, capacity: int) -> Factor:
         old = self._factor

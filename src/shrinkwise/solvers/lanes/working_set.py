@@ -25,6 +25,7 @@ from shrinkwise.solvers.lanes.quadratic import Quadratic
 from shrinkwise.solvers.lanes.tables import Layout, Tables, spread_over_outputs
 
 BATCH = 8
+FEW_ENTRIES = 40_000  # a design that small costs less to solve whole than to screen
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,9 @@ class Lane:
         self.hessian = self.columns.hessian(variance, mean)
         self.quadratic.forget()
 
-    def choose(self, keep_all: bool) -> Indices:
+    def choose(self, keep_all: bool, take_all: bool) -> Indices:
         """Take the active columns and the highest scores. Returns where each old slot has gone, or −1."""
-        old, chosen = self.layout, self.always.copy()
+        old, chosen = self.layout, self.always | take_all
         active = old.columns[self.w.reshape(-1, old.outputs).any(axis=1)]
         chosen[old.columns if keep_all else active] = True
         likely = np.flatnonzero((self.scores > 0.8) & ~chosen[1:])
@@ -107,7 +108,8 @@ class Lane:
 
 
 class WorkingSet(LaneSolver):
-    stride = 0.8
+    stride = 0.3
+    few_sparse_rows = 1000
 
     def __init__(self, problem: Problem, workers: Workers, variance: float = 1.0) -> None:
         super().__init__(problem, workers)
@@ -135,7 +137,9 @@ class WorkingSet(LaneSolver):
 
     def lane(self, at: int) -> Lane:
         if at not in self._lanes:
-            quadratic = Quadratic(self.workers, is_rough=at > 0 and self.has_rough_folds())
+            quadratic = Quadratic(
+                self.workers, is_rough=at > 0 and self.has_rough_folds(), few_rows=self.few_sparse_rows
+            )
             self._lanes[at] = Lane(at, self.tables, self.columns, self.rows.weights_in(at), quadratic)
         return self._lanes[at]
 
@@ -178,13 +182,15 @@ class WorkingSet(LaneSolver):
     def _follow(self, lanes: list[Lane], strengths: Floats) -> list[LanePath]:
         kept: dict[int, list[LanePath]] = {lane.at: [] for lane in lanes}
         done, stuck = dict.fromkeys(kept, 0), dict.fromkeys(kept, False)
+        is_small = self.rows.design.stored + 8 * self.rows.shape[1] <= FEW_ENTRIES and self.tables.outputs == 1
+        size = len(strengths) if is_small else BATCH
 
         def attempt(lane: Lane) -> Attempt:
-            self.moved(lane, lane.choose(keep_all=stuck[lane.at]))
-            return self.attempt(lane, strengths[done[lane.at] :][:BATCH])
+            self.moved(lane, lane.choose(keep_all=stuck[lane.at], take_all=is_small))
+            return self.attempt(lane, strengths[done[lane.at] :][:size])
 
         def keep(lane: Lane, attempt: Attempt, gradients: Floats) -> None:
-            batch, layout = strengths[done[lane.at] :][:BATCH], lane.layout
+            batch, layout = strengths[done[lane.at] :][:size], lane.layout
             held, gaps = (
                 lane.check(gradients, self._checked(batch)),
                 self.complete_gaps(lane, attempt, gradients, batch),
@@ -197,9 +203,9 @@ class WorkingSet(LaneSolver):
             self.workers.tick(held)
 
         def advance(going: list[Lane]) -> None:
-            work = len(going) * BATCH * len(going[0].w) * entries_per_slot(going[0].hessian)
+            work = len(going) * size * len(going[0].w) * entries_per_slot(going[0].hessian)
             attempts = self.workers.map(attempt, going, 2 * work)
-            gradients, work = self._gradients(attempts), len(going) * BATCH * self.rows.shape[1]
+            gradients, work = self._gradients(attempts), len(going) * size * self.rows.shape[1]
             self.workers.map(lambda at: keep(going[at], attempts[at], gradients(at)), range(len(going)), 2 * work)
 
         while lanes := [lane for lane in lanes if done[lane.at] < len(strengths)]:

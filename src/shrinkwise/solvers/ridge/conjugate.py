@@ -20,6 +20,7 @@ from shrinkwise.solvers.solver import Coefs, Fits, Solved, Solver, Span
 from shrinkwise.solvers.trace import ESTIMATE_NOTE, gauss_quadrature
 
 MOST_STEPS = 20_000
+ONE_SOLVE_GAP = 1e-18  # the weights are then good to nine digits
 
 
 class Conjugate(Solver):
@@ -63,7 +64,7 @@ class Conjugate(Solver):
         coordinates, gaps = self._coordinates(space, lambdas)
         residuals = space.project(space.target) - space.fitted(coordinates)
         nodes, masses = self._quadrature
-        dof = space.free_left.shape[1] + (nodes / (nodes + lambdas[:, None])) @ masses
+        dof = np.minimum(space.free_left.shape[1] + (nodes / (nodes + lambdas[:, None])) @ masses, len(residuals[0]))
         measures = (np.vecdot(residuals, residuals) / self.weight, np.vecdot(coordinates, coordinates), dof, gaps)
         return Solved(
             Fits(lambdas, _coefs(space, coordinates), *(measure[:, None] for measure in measures)), self._folds(lambdas)
@@ -88,6 +89,7 @@ class Conjugate(Solver):
         # System i's residual is zeta[i] times the seed's.
         zeta, zeta_before = np.ones(len(lambdas)), np.ones(len(lambdas))
         step_before, growth = 1.0, 0.0
+        enough = min(1e-3 * self.problem.tol, ONE_SOLVE_GAP if self.problem.is_one_solve else 1)
         diagonal, beside, least = [], [], 0.0
         live = np.arange(len(lambdas) if size else 0)
         self.workers.progress.stage("Conjugate gradients")
@@ -117,7 +119,7 @@ class Conjugate(Solver):
             if lambdas[-1] == 0 and count % 10 == 0:
                 least = eigh_tridiagonal(diagonal, beside[:-1], eigvals_only=True, select="i", select_range=(0, 0))[0]
             gaps[live] = zeta[live] ** 2 * size / np.where(lambdas > 0, lambdas, max(least / 100, 1e-300))[live] / null
-            live = live[gaps[live] > 1e-3 * self.problem.tol]
+            live = live[gaps[live] > enough]
             self.workers.tick()
         return solutions, gaps
 
