@@ -60,7 +60,7 @@ def test_the_gap_bounds_the_distance_from_cvxpy(case):
 
 
 @pytest.mark.parametrize("shape", ["tall", "square"])
-@pytest.mark.parametrize("kind", ["l1", "l2", "elasticnet"])
+@pytest.mark.parametrize("kind", ["l1", "l2", "elasticnet", "groupl1"])
 @pytest.mark.parametrize("family", ["binomial", "poisson", "multinomial"])
 def test_lanes_in_step_equal_compiled_lanes(family, kind, shape, monkeypatch):
     case = Case.draw(zlib.crc32(f"{family} {kind} {shape}".encode()), family, kind, *SHAPES[shape][:2])

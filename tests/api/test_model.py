@@ -79,15 +79,19 @@ def test_a_model_of_an_array_reads_a_file_by_name_or_position_and_guesses_nothin
             model.predict(path)
 
 
-def test_a_paths_dof_waits_until_it_is_read_and_knows_its_data():
+@pytest.mark.parametrize(("rows", "is_copied"), [(80, True), (60_000, False)])
+def test_a_paths_dof_waits_until_it_is_read_and_knows_its_data(rows, is_copied):
     rng = np.random.default_rng(0)
-    X, y = rng.standard_normal((80, 5)), rng.random(80) > 0.5
-    read, pickled, late = (sw.path(X, y, lambdas=[30, 3]) for _ in range(3))
-    expected = [sw.fit(X, y, lam=lam).dof for lam in (30, 3)]
-    assert read.dof == pytest.approx(expected, rel=1e-5)
+    X = rng.standard_normal((rows, 5))
+    y, options = X[:, 0] > rng.logistic(size=rows), {"penalty": "elasticnet"}
+    read, pickled, late = (sw.path(X, y, lambdas=[3, 1e6], **options) for _ in range(3))
+    assert read.dof == pytest.approx([sw.fit(X, y, lam=3, **options).dof, 1], rel=1e-5)
+    assert not read.dof.flags.writeable
     pickled = pickle.loads(pickle.dumps(pickled))
     X[7] *= 2
     assert np.array_equal(pickled.dof, read.dof)
-    assert not read.dof.flags.writeable
-    with pytest.raises(sw.InputError, match="changed since"):
-        _ = late.dof
+    if is_copied:
+        assert np.array_equal(late.dof, read.dof)
+    else:
+        with pytest.raises(sw.InputError, match="changed since"):
+            _ = late.dof

@@ -123,6 +123,14 @@ def test_leave_one_out_from_few_singular_vectors_equals_the_hat_matrix(targets, 
         assert_allclose(found, weights @ residuals**2 / weights.sum(), rtol=1e-9)
 
 
+def test_a_path_says_that_its_dof_is_an_estimate(monkeypatch):
+    for module in ("selection.later_dof", "solvers.lanes.leverage"):
+        monkeypatch.setattr(f"shrinkwise.{module}.LARGEST_EXACT", 10)
+    rng = np.random.default_rng(5)
+    path = sw.path(rng.standard_normal((200, 30)), rng.random(200) > 0.5, lambdas=[5])
+    assert any("estimate" in note for note in path.notes)
+
+
 def test_one_sparse_solve_by_conjugate_gradients_equals_the_factored_one(monkeypatch):
     rng = np.random.default_rng(4)
     X, y = sparse.random_array((300, 200), density=0.05, rng=rng), rng.standard_normal(300)

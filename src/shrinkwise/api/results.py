@@ -85,8 +85,8 @@ class Path(ReadOnly):
 
     @property
     def dof(self) -> Floats:
-        if callable(self._dof):
-            object.__setattr__(self, "_dof", self._dof())  # which also lets go of the data
+        if callable(find := self._dof):
+            object.__setattr__(self, "_dof", find())  # which also lets go of the data
             self.__post_init__()
         return cast(Floats, self._dof)
 

@@ -23,6 +23,8 @@ from shrinkwise.kernels.vectors import ZERO, dot
 
 DEPENDENT = 1e-10  # a column with less than this share of itself outside the active ones' span
 
+LEFT_OF_TOL = 1e-10  # refinement stops at a decrement of this share of the allowed gap
+
 
 class Factor(NamedTuple):
     packed: Floats

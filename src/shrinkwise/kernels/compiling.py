@@ -20,32 +20,26 @@ OPTIONS |= {"no_cfunc_wrapper": True}
 _njit: Any = numba.njit  # its stubs lack the options that leave out wrappers
 
 
-# Without reference counts, which are atomic and dominate short loops. Such a function cannot allocate.
-UNCOUNTED: dict[str, Any] = {"_nrt": False}
-INNER: dict[str, Any] = {**OPTIONS, "no_cpython_wrapper": True, "pipeline_class": PIPELINE}
-LEAN = INNER | UNCOUNTED
-
-
-def allocating_kernel(function: Callable[..., Any], **options: Any) -> Any:
-    """Compile a function that Python calls, on first use, and keep it on disk where a folder is writable."""
-    try:
-        return _njit(cache=True, **OPTIONS, **options)(function)
-    except RuntimeError:
-        return _njit(**OPTIONS, **options)(function)
+# Reference counts are atomic, and dominate short loops. A function without them cannot allocate.
+KERNEL: dict[str, Any] = OPTIONS | {"_nrt": False}
+LEAN = KERNEL | {"no_cpython_wrapper": True, "pipeline_class": PIPELINE}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """The same for one that allocates nothing."""
-    return allocating_kernel(function, **UNCOUNTED)
+    """Compile a function that Python calls, on first use, and keep it on disk where a folder is writable."""
+    try:
+        return _njit(cache=True, **KERNEL)(function)
+    except RuntimeError:
+        return _njit(**KERNEL)(function)
 
 
 def helper(function: Callable[..., Any]) -> Any:
-    """Compile a function that only kernels call."""
-    return _njit(**INNER)(function)
+    """A `lean` function that may allocate."""
+    return _njit(**LEAN | {"_nrt": True})(function)
 
 
 def lean(function: Callable[..., Any]) -> Any:
-    """A `helper` that allocates nothing."""
+    """Compile a function that only kernels call."""
     return _njit(**LEAN)(function)
 
 

@@ -12,11 +12,13 @@ import numpy as np
 from shrinkwise.arrays import Floats, Indices, Mask
 from shrinkwise.kernels.active_set import Room
 from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW, NORM, gap_of
-from shrinkwise.kernels.compiling import allocating_kernel, by_type, helper, lean
+from shrinkwise.kernels.compiling import by_type, helper, kernel, lean
 from shrinkwise.kernels.hessians import Hessian, diagonal, entries, move, moves, read, read_one
 from shrinkwise.kernels.vectors import WIDTH, ZERO, dot, fused, load, splat, store
 
 MOST_RELAXATION = 1.2  # beside the momentum, a larger factor was measured to gain nothing
+SWEEPS_AT_ONCE = 150.0
+STEP_REDUCTION = 0.02  # a Newton step is good enough at this share of its first gap
 CRAWL = 0.93  # steps that shrink more slowly than this are taken in a random order from then on
 
 
@@ -234,7 +236,7 @@ def _coast(state: _State, earlier: Floats, momentum: float) -> None:
         at += len(values)
 
 
-@allocating_kernel
+@kernel
 def descend(
     units: Any,
     hessian: Hessian,
@@ -255,21 +257,22 @@ def descend(
     """Solve for each strength in turn. Returns how many were solved within `stop.most_sweeps` each.
 
     `follows` says that slot 0 is a free intercept. `is_shuffled` (1,) carries from call to call whether the order is
-    random. `earlier` is scratch for `_coast`. `room` holds zeros: eight rows of reals, and one of wholes.
+    random. `earlier` is scratch for `_coast`. `room` has eight padded rows of reals.
     """
     loss, enough, reduction, settled, settled_gap, most_sweeps = stop
     d, first = len(terms), np.int64(follows)
     reals, follow, active, image = room.reals, room.reals[2], room.wholes[0], room.image
     state = _State(hessian, terms, table, w, reals[0], image, reals[1], follow, reals[3:], follow[2:])
     intercept, product = w[0], reals[3]
+    follow[0] = follow[1] = 0
     if follows:
         entries(hessian, terms, terms, d, image, state.coupling)
-        for i in range(len(image)):
-            image[i] = 0
         follow[0] = 1 / max(state.coupling[0], 1e-300)
         follow[1] = g[0] * follow[0]
     for slot in range(d):
-        state.g_start[slot] = g[slot]
+        state.g_start[slot], state.coupling[slot] = g[slot], state.coupling[slot] if follows else 0.0
+    for i in range(len(image)):
+        image[i] = 0
     is_guessed = trail.strengths[1] > 0
     for k in range(len(strengths)):
         if trail.strengths[0] != strengths[k]:
@@ -278,10 +281,11 @@ def descend(
         sweeps, target, to_come = 0, -1.0, np.inf
         while True:
             w[0] = intercept + follow[1] if follows else w[0]
-            read(hessian, terms, d if k or sweeps or is_guessed else 0, image, product)  # the image starts at zero
+            has_moved = k > 0 or sweeps > 0 or is_guessed  # the image starts at zero
+            read(hessian, terms, d if has_moved else 0, image, product)
             decrements[k] = 0
             for slot in range(d):
-                g[slot] = state.g_start[slot] - product[slot] - state.coupling[slot] * follow[1]
+                g[slot] = state.g_start[slot] - (product[slot] if has_moved else 0.0) - state.coupling[slot] * follow[1]
                 slack = table[HIGH, slot] - w[slot] if g[slot] > 0 else w[slot] - table[LOW, slot]
                 if strengths[k] * (table[L1, slot] + table[L2, slot]) == 0 and slack > 0:
                     decrements[k] += (g[slot] / table[NORM, slot]) ** 2

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.kernels import active_set, extrapolation, hessians, newton_rules
-from shrinkwise.kernels.active_set import Factor, Room
 from shrinkwise.kernels.certificate import gap_of, penalty_value
 from shrinkwise.kernels.compiling import by_type, inside, kernel, lean
 from shrinkwise.kernels.extrapolation import History
 from shrinkwise.kernels.hessians import Hessian, add_predictor, read
+from shrinkwise.kernels.inner_solvers import forget, minimize
 from shrinkwise.kernels.likelihoods import Observed, row_terms, variance_of
 from shrinkwise.kernels.newton_rules import begin, hessian_scale, is_hopeless, is_solved, share_to_keep
 
-follow, newton_decrement = inside(active_set.follow), inside(active_set.newton_decrement)
+newton_decrement = inside(active_set.newton_decrement)
 extrapolate, remember = inside(extrapolation.extrapolate), inside(extrapolation.remember)
 shorten, downhill = inside(newton_rules.shorten), inside(newton_rules.downhill)
 fill_block = inside(hessians.fill_block)
@@ -51,7 +51,7 @@ def _copy(source: Floats, target: Floats, scale: float) -> None:
 def _take_curvature(family: int, row_weights: Floats, mean: Floats, columns: Hessian) -> None:
     for c in range(len(mean)):
         for i in range(len(row_weights)):
-            columns.variance[c, i] = (variance_of(family, mean[c, i]) + 1e-16) * row_weights[i]
+            columns.variance[c, i] = (variance_of(family, mean[c, i]) + newton_rules.LEAST_VARIANCE) * row_weights[i]
             columns.mean[c, i] = mean[c, i]
 
 
@@ -64,24 +64,23 @@ def newton_path(
     hessian: Hessian,
     terms: Indices,
     table: Floats,
-    factor: Factor,
+    inner: Any,
     history: History,
     strengths: Floats,
-    room: Room,
     by_row: Floats,
     by_slot: Floats,
     images: Floats,
     offset: Floats,
     out: Solutions,
 ) -> int:
-    """Start from `out.w`. Returns how many strengths `factor` had room for, or −1 if the loss overflows at the start.
+    """Start from `out.w`. Returns how many strengths `inner` could solve, or −1 if the loss overflows at the start.
 
     `hessian` is `columns` itself, or room for their Gram matrix.
     `offset` is flat. `by_row` (outputs + 2, rows), `by_slot` (5, slots) and `images` (4, outputs·rows) are scratch.
     """
     search, base, g, w, outputs = searches[0], out.w, out.g, out.stepped, len(observed.y)
-    mean, spare, no_groups = by_row[:outputs], by_row[outputs:], terms[:0]
-    scaled, moved_g, scaled_strength = by_slot[1], by_slot[2], by_slot[3][:1]
+    mean, spare, starts = by_row[:outputs], by_row[outputs:], inner.starts
+    scaled, moved_g, scaled_strength = by_slot[0], by_slot[1], by_slot[2][:1]
     for k in range(len(strengths)):
         strength, residuals = strengths[k], out.residuals[k % len(out.residuals)]
         is_guessed = extrapolate(history, strength, table, w)
@@ -90,11 +89,11 @@ def newton_path(
         begin(search, strength, is_guessed)
         while True:
             _copy(offset, residuals, 1.0)
-            add_predictor(columns, terms, w, room.wholes[0], scaled, residuals)
+            add_predictor(columns, terms, w, inner.room.wholes[0], scaled, residuals)
             loss, pearson, curvature = row_terms(observed, row_weights, residuals, mean, spare)
             read(columns, terms, len(terms), residuals, g)
-            objective = loss + strength * penalty_value(table, no_groups, w)
-            gap = gap_of(table, no_groups, strength, w, g, loss, pearson, math.sqrt(search.null))
+            objective = loss + strength * penalty_value(table, starts, w)
+            gap = gap_of(table, starts, strength, w, g, loss, pearson, math.sqrt(search.null))
             share = share_to_keep(search, loss, objective, gap, curvature)
             if share < 0:
                 return -1
@@ -102,18 +101,21 @@ def newton_path(
                 shorten(table, base, w, share)
                 continue
             _copy(w, base, 1.0)
-            search.is_fresh = search.refresh or not factor.size[0]
+            search.is_fresh = search.refresh
             if search.is_fresh:
                 _take_curvature(observed.family, row_weights, mean, columns)
                 _renew(hessian, columns, terms, images)
-                search.trace, factor.size[0] = curvature, 0
+                forget(inner)
+                search.trace = curvature
             scale = hessian_scale(search, curvature)
             _copy(g, scaled, scale)
             _copy(g, moved_g, scale)
-            scaled_strength[0], null = strength / scale, search.null / scale
-            y_norm, enough = math.sqrt(2 * null), 2.5e-11 * search.step_tol * null
-            model = hessian, terms, table, scaled_strength, factor, room
-            if not follow(*model, w, moved_g, y_norm, enough, by_slot, by_slot[4]):
+            scaled_strength[0] = strength / scale
+            model, goal = (
+                (hessian, terms, table, scaled_strength),
+                (search.null / scale, search.step_tol / 4, loss / scale),
+            )
+            if not minimize(inner, model, w, moved_g, goal, by_slot[3:]):
                 return k
             decrement = scale * newton_decrement(table, strength / scale, base, scaled, w, moved_g)
             if is_hopeless(search, decrement):

@@ -18,6 +18,7 @@ POLISHED_GAP = 1e-11
 FOLD_EXCESS, FOLD_GAP = 3e-3, 3e4
 FRESH_CONTRACTION, STALE_CONTRACTION = 3e-4, 5e-3  # the least that is believed, by the age of the Hessian
 LONGEST_STEP = 10.0
+LEAST_VARIANCE = 1e-16  # of a row, so that no curvature vanishes
 HOPELESS = 1e60  # times the null loss
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
-from shrinkwise.designs.rows import Rows
 from shrinkwise.errors import InputError
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
@@ -15,6 +14,7 @@ from shrinkwise.selection import controls
 from shrinkwise.selection.criteria import CRITERIA, criterion
 from shrinkwise.selection.cross_validation import CrossValidation
 from shrinkwise.selection.grids import automatic_grid, beyond_the_edge, is_saturated
+from shrinkwise.selection.later_dof import later_dof, with_own_rows
 from shrinkwise.selection.relaxing import best_mix
 from shrinkwise.selection.scoring import Curve, Metric
 from shrinkwise.solvers.choice import solver_for
@@ -61,7 +61,7 @@ def best_rows(curve: Curve, sign: float) -> tuple[Indices, Indices]:
 
 def trace_path(problem: Problem, plan: Plan, workers: Workers) -> Outcome:
     """The path alone. Given λ keep their order."""
-    solver = solver_for(problem, workers)
+    solver = solver_for(with_own_rows(problem), workers)
     if problem.omega.kind == "count" and plan.lambdas is None:
         fits = _sizes(plan, only_largest=False)(solver).fits
     else:
@@ -70,30 +70,12 @@ def trace_path(problem: Problem, plan: Plan, workers: Workers) -> Outcome:
         )
         fits = solver.solve(grid).fits
         fits = fits if order is None else fits[order]
-    if not isinstance(problem.source, Rows):
-        fits = _with_affordable_dof(solver, fits, PATH_DOF_FLOPS)
     outcome = Outcome(fits, [], solver.weight, solver.sds, solver.notes)
-    if isinstance(problem.source, Rows) and np.isnan(fits.dof).any():
-        return replace(outcome, later_dof=_later_dof(solver, problem.source, fits))
-    return outcome
-
-
-def _later_dof(solver: Solver, rows: Rows, fits: Fits) -> Callable[[], Floats]:
-    """They can cost many times the path, and few callers read them. The rows are the caller's, who may change them."""
-    last = fits.coefs[-1:].nonzero()
-
-    def fingerprint() -> Floats:
-        with np.errstate(all="ignore"):
-            return np.square(last.predictor(rows.design, rows.offset)) @ rows.row_weights
-
-    def find() -> Floats:
-        with solver.workers:
-            if not np.allclose(fingerprint(), at_first, rtol=1e-9, atol=0):
-                raise InputError("The data have been changed since this path was fitted. Read its dof before that.")
-            return _with_affordable_dof(solver, fits, PATH_DOF_FLOPS).dof
-
-    at_first = fingerprint()
-    return find
+    if not np.isnan(fits.dof).any() or solver.dof_flops(fits) > PATH_DOF_FLOPS:
+        return outcome
+    if later := later_dof(solver, fits):
+        return replace(outcome, later_dof=later)
+    return replace(outcome, path=controls.with_dof(solver, fits))
 
 
 def select(problem: Problem, plan: Plan, workers: Workers) -> Outcome:

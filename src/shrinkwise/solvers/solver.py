@@ -171,6 +171,11 @@ class Solver(ABC):
     def dof_flops(self, fits: Fits) -> float:
         return 0.0
 
+    @property
+    def hessian_rows(self) -> int:
+        """How many rows `dof` reads."""
+        return self.problem.source.shape[0]
+
     def target(self, target: int) -> "Solver":
         """A solver for one of the targets."""
         return self

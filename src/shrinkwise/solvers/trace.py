@@ -8,6 +8,7 @@ from scipy.linalg import eigh_tridiagonal
 from shrinkwise.arrays import Floats
 
 ESTIMATE_NOTE = "The problem is too large for an exact trace, so dof is a randomized estimate."
+LARGEST_EXACT = 5000  # moving weights
 PROBES = 8
 STEPS = 60
 

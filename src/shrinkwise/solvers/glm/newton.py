@@ -15,8 +15,10 @@ from shrinkwise.errors import InputError
 from shrinkwise.kernels import newton_rules as rules
 from shrinkwise.kernels.active_set import Room
 from shrinkwise.kernels.certificate import certify
+from shrinkwise.kernels.descent import STEP_REDUCTION
 from shrinkwise.kernels.extrapolation import History, extrapolate, remember
-from shrinkwise.kernels.hessians import Hessian
+from shrinkwise.kernels.hessians import Hessian, image_length
+from shrinkwise.kernels.inner_solvers import ActiveSet, Sweeps
 from shrinkwise.kernels.likelihoods import Observed
 from shrinkwise.kernels.newton_path import Solutions, newton_path
 from shrinkwise.kernels.newton_rules import Search
@@ -50,7 +52,7 @@ class Stepper(Protocol):
 
 
 def step_goal(search: Search, scale: float) -> Goal:
-    return Goal(search.null / scale, search.step_tol / 4, search.loss / scale, reduction=0.02)
+    return Goal(search.null / scale, search.step_tol / 4, search.loss / scale, STEP_REDUCTION)
 
 
 class Task(NamedTuple):
@@ -103,25 +105,35 @@ class Newton:
         (losses, gaps), (w, g, stepped) = np.empty((2, count)), np.array([task.start] * 3)
         return Solutions(np.empty((count, slots)), losses, gaps, np.empty(residuals), w, g, stepped)
 
-    def compiled(self, task: Task, lane: InMemory, keeps_residuals: bool) -> Solutions:
+    def compiled(self, task: Task, lane: InMemory, keeps_residuals: bool) -> Solutions | None:
+        """None where a descent on groups crawls, which Python's loop can rescue."""
         (outputs, rows), slots, count = lane.observed.y.shape, len(task.start), len(task.strengths)
         out, done = self._prepare(task, (count if keeps_residuals else 1, outputs * rows)), 0
+        layout, quadratic = task.layout, lane.quadratic
+        self.search.refresh = self.search.refresh or not quadratic.has_factor
         record = np.array([tuple(vars(self.search).values())], SEARCH_RECORD)
-        problem = lane.observed, lane.row_weights, lane.columns, lane.hessian, lane.terms, task.layout.table
+        problem = lane.observed, lane.row_weights, lane.columns, lane.hessian, lane.terms, layout.table
         scratch = np.empty((outputs + 2, rows)), np.empty((5, slots)), np.empty((4, outputs * rows))
-        room = Room.of(slots, max(outputs * rows, slots)), *scratch
-        factor = lane.quadratic.factor_for(out.w)
+        inner: ActiveSet | Sweeps = (
+            quadratic.descent.sweeps(lane.hessian, layout, out.w)
+            if len(layout.starts)
+            else ActiveSet(layout.starts, quadratic.factor_for(out.w), Room.of(slots, image_length(lane.hessian)))
+        )
         while done < count:
             some = slice(done, done + STRENGTHS_AT_ONCE)  # so that Ctrl-C is seen between them
             residuals = out.residuals[some] if keeps_residuals else out.residuals
             part = Solutions(out.weights[some], out.losses[some], out.gaps[some], residuals, *out[4:])
-            solved = newton_path(record, *problem, factor, self.history, task.strengths[some], *room, lane.offset, part)
+            solved = newton_path(
+                record, *problem, inner, self.history, task.strengths[some], *scratch, lane.offset, part
+            )
             if solved < 0:
                 raise InputError(OUT_OF_RANGE)
             if solved < len(part.gaps):
-                factor = lane.quadratic.larger_factor(slots)
+                if isinstance(inner, Sweeps):
+                    return None
+                inner = inner._replace(factor=quadratic.larger_factor(slots))
             done += solved
-            lane.quadratic.workers.tick()
+            quadratic.workers.tick()
         self.search = Search(*record.item())
         return out
 

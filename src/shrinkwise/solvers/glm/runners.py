@@ -30,8 +30,12 @@ class Walker:
     """One lane on its way along the path."""
 
     def __init__(self, runner: "Runner", at: int, null: float) -> None:
-        self._runner, self.at = runner, at
-        self.newton = Newton(Search(null, is_fold=at > 0), runner.slots)
+        self._runner, self.at, self._null = runner, at, null
+        self.newton, self._crawls = self._new_newton(), False
+        self._layout: Layout | None = None
+
+    def _new_newton(self) -> Newton:
+        return Newton(Search(self._null, is_fold=self.at > 0), self._runner.slots)
 
     @cached_property
     def _stepper(self) -> Stepper:
@@ -62,10 +66,16 @@ class Walker:
             Quadratic(runner.workers),
         )
 
-    def apart(self, task: Task) -> Solutions:
-        if not task.strengths[0]:
-            self._in_memory.quadratic.forget()  # its factor may hold a ridge
-        return self.newton.compiled(task, self._in_memory, keeps_residuals=False)
+    def apart(self, task: Task) -> Solutions | None:
+        """None from the first time on that the lane needs Python's loop."""
+        if self._crawls:
+            return None
+        if not task.strengths[0] or task.layout is not self._layout:
+            self._in_memory.quadratic.forget()  # its factors may hold a ridge, or another layout's units
+        self._layout = task.layout
+        if (solutions := self.newton.compiled(task, self._in_memory, keeps_residuals=False)) is None:
+            self._crawls, self.newton = True, self._new_newton()
+        return solutions
 
 
 class Runner:
@@ -79,26 +89,27 @@ class Runner:
         self._is_small = (
             self._entries <= CACHED_ENTRIES
             and self._entries * self.slots * tables.outputs / 2 <= CHEAP_HESSIAN
-            and tables.groups is None
             and not (problem.is_smooth and self.slots > FEW_SMOOTH_WEIGHTS)
         )
         if self._is_small:
             assert isinstance(source, Rows)
-            self.columns = columns_of(passes.design_for(problem, source))
+            design = passes.design_for(problem, source)
+            self.columns = columns_of(
+                design if tables.groups is None else design.columns(tables.layout(0).columns[1:] - 1)
+            )
             self.columns.places(np.arange(1 + source.shape[1]))
 
     def run(self, walkers: Sequence[Walker], tasks: Sequence[Task]) -> list[Solutions]:
-        pairs, layout = list(zip(walkers, tasks, strict=True)), tasks[0].layout
+        pairs = list(zip(walkers, tasks, strict=True))
+        found: list[Solutions | None] = [None] * len(pairs)
         # At λ = 0 weight decay must end at the least Ω, which the active set does not seek.
         if self._is_small and not (self.problem.is_smooth and not tasks[0].strengths[0]):
             flops = 8 * self._entries * len(tasks) * len(tasks[0].strengths)
-            return self.workers.map(lambda pair: pair[0].apart(pair[1]), pairs, flops)
-        lanes = np.array([walker.at for walker in walkers])
-        return run_in_step(
-            [walker.in_step(task) for walker, task in pairs],
-            lambda going, weights: self._points(layout, lanes[going], weights),
-            self.workers,
-        )
+            found = self.workers.map(lambda pair: pair[0].apart(pair[1]), pairs, flops)
+        left = [pair for pair, solutions in zip(pairs, found, strict=True) if solutions is None]
+        lanes, runs = np.array([walker.at for walker, _ in left]), [walker.in_step(task) for walker, task in left]
+        in_step = run_in_step(runs, lambda asking, w: self._points(tasks[0].layout, lanes[asking], w), self.workers)
+        return [solutions or in_step.pop(0) for solutions in found]
 
     def _points(self, layout: Layout, lanes: Indices, weights: list[Floats]) -> list[Point]:
         totals, g = passes.gradients(self.problem, layout.by_column(np.array(weights)), lanes, self.workers)

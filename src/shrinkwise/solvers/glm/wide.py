@@ -4,7 +4,14 @@ import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.kernels.newton_path import Solutions
-from shrinkwise.kernels.newton_rules import FINAL_DECREMENT, PATH_DECREMENT, SEPARATION_DECREMENT, Search, hessian_scale
+from shrinkwise.kernels.newton_rules import (
+    FINAL_DECREMENT,
+    LEAST_VARIANCE,
+    PATH_DECREMENT,
+    SEPARATION_DECREMENT,
+    Search,
+    hessian_scale,
+)
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers import passes
@@ -23,7 +30,7 @@ class ColumnStepper:
         lane = self._lane
         search.is_fresh = search.refresh or not lane.quadratic.has_factor
         if search.is_fresh:
-            lane.curve((self._problem.family.variance(point.mean) + 1e-16) * lane.row_weights, point.mean)
+            lane.curve((self._problem.family.variance(point.mean) + LEAST_VARIANCE) * lane.row_weights, point.mean)
             search.trace = point.curvature
         scale = hessian_scale(search, point.curvature)
         strength, goal = search.strength / scale, step_goal(search, scale)
@@ -63,7 +70,8 @@ class WideNewton(WorkingSet):
         )
         if self.tables.groups is None and not lane.quadratic.descends(lane.hessian, lane.layout, len(lane.w)):
             parts = lane.row_weights, lane.hessian, lane.hessian, lane.terms, lane.quadratic
-            return newton.compiled(task, InMemory(self._observed, self._offset.ravel(), *parts), keeps_residuals=True)
+            if fits := newton.compiled(task, InMemory(self._observed, self._offset.ravel(), *parts), True):
+                return fits
         places = np.array([lane.at])
 
         def evaluate(_: list[int], weights: list[Floats]) -> list[Point]:

@@ -1,20 +1,20 @@
 """One lane's coordinate descent: when it stops, and what it keeps from call to call."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.kernels.active_set import Room
 from shrinkwise.kernels.certificate import HIGH, L1, LOW
-from shrinkwise.kernels.descent import Groups, Singles, Stop, Trail, descend
+from shrinkwise.kernels.descent import SWEEPS_AT_ONCE, Groups, Singles, Stop, Trail, descend
 from shrinkwise.kernels.hessians import Hessian, entries_per_slot, image_length
+from shrinkwise.kernels.inner_solvers import Sweeps
 from shrinkwise.kernels.vectors import WIDTH
 from shrinkwise.solvers.lanes.group_newton import polish_groups
 from shrinkwise.solvers.lanes.tables import Layout
 
 MOST_SWEEPS = 20_000
-SWEEPS_AT_ONCE = 150
 PATIENT_SWEEPS = 600  # before descent gives way to the active set, which may have to be compiled first
 ROUGH, ROUGH_GAP = 0.2, 6e3  # times tol: the gain that a rough descent leaves, and the largest gap
 ROUGH_ENTRIES = 25_000  # a shorter sweep costs too little to save, and its gains are too erratic to extrapolate
@@ -44,7 +44,7 @@ class Descent:
         self.diagonalized: tuple[Layout, Groups] | None = None  # holds while the Hessian does
         self._left: tuple[Layout, Floats, Trail] | None = None
         self._is_shuffled = np.zeros(1, bool)
-        self._sweeps = 0  # spent on the strength that is being solved
+        self._sweeps = 0.0  # spent on the strength that is being solved
 
     def _groups(self, layout: Layout) -> Groups:
         if self.diagonalized and self.diagonalized[0] is layout:
@@ -72,6 +72,15 @@ class Descent:
                 trail.strengths[:], trail.before[new] = known.strengths, known.before[old]
         return trail
 
+    def sweeps(self, hessian: Hessian, layout: Layout, w: Floats) -> Sweeps:
+        """All that a call of the kernel needs."""
+        table, length = layout.table, image_length(hessian)
+        units: Any = self._groups(layout) if len(layout.starts) else Singles(layout.starts, np.full(len(w), -1.0))
+        follows = bool(layout.outputs == 1 and table[L1, 0] == 0 and table[LOW, 0] < table[HIGH, 0])
+        room = Room(np.zeros((8, len(w) + WIDTH)), np.empty((1, len(w)), np.int64), np.empty(length))
+        earlier = np.zeros(len(w) + length + 1)
+        return Sweeps(layout.starts, units, follows, self._is_shuffled, self._trail(layout, w), earlier, room)
+
     def run(
         self,
         hessian: Hessian,
@@ -85,15 +94,12 @@ class Descent:
         decrements: Floats,
     ) -> int:
         """How many strengths were solved, or given up."""
-        table, allowed, entries = layout.table, goal.tol * goal.null, entries_per_slot(hessian)
-        units = self._groups(layout) if len(layout.starts) else Singles(layout.starts, np.full(len(w), -1.0))
-        follows = bool(layout.outputs == 1 and table[L1, 0] == 0 and table[LOW, 0] < table[HIGH, 0])
+        allowed, entries = goal.tol * goal.null, entries_per_slot(hessian)
         rough = ROUGH * allowed * (self.is_rough and len(w) * entries > ROUGH_ENTRIES), ROUGH_GAP * allowed
         stop = Stop(*map(float, (goal.loss or goal.null, 0.8 * allowed, goal.reduction, *rough, SWEEPS_AT_ONCE)))
-        room = Room(np.zeros((8, len(w) + WIDTH)), np.empty((1, len(w)), np.int64), np.zeros(image_length(hessian)))
-        problem = units, hessian, terms, table, strengths
-        trail, earlier = self._trail(layout, w), np.zeros(len(w) + len(room.image) + 1)
-        solved = descend(*problem, w, g, follows, stop, self._is_shuffled, trail, earlier, room, out, decrements)
+        _, units, follows, is_shuffled, trail, earlier, room = self.sweeps(hessian, layout, w)
+        problem = units, hessian, terms, layout.table, strengths
+        solved = descend(*problem, w, g, follows, stop, is_shuffled, trail, earlier, room, out, decrements)
         self._left = None if goal.reduction else (layout, w.copy(), trail)  # a Newton step is on no path
         self._sweeps = self._sweeps * (solved == 0) + SWEEPS_AT_ONCE * (solved < len(strengths))
         if self._sweeps >= MOST_SWEEPS:

@@ -15,10 +15,10 @@ from shrinkwise.errors import InputError
 from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW, NORM
 from shrinkwise.kernels.newton_rules import POLISHED_GAP
 from shrinkwise.solvers import passes
-from shrinkwise.solvers.lanes.leverage import LARGEST_EXACT, Moving
+from shrinkwise.solvers.lanes.leverage import Moving
 from shrinkwise.solvers.lanes.tables import Tables
 from shrinkwise.solvers.solver import Coefs, Fits, Scorer, Solved, Solver, Span
-from shrinkwise.solvers.trace import ESTIMATE_NOTE
+from shrinkwise.solvers.trace import ESTIMATE_NOTE, LARGEST_EXACT
 
 
 @dataclass(frozen=True)
@@ -232,10 +232,6 @@ class LaneSolver(Solver):
     def dof_flops(self, fits: Fits) -> float:
         sizes = np.count_nonzero(fits.coefs.values[np.isnan(fits.dof[:, 0])], axis=(1, 2)).astype(float)
         return float((sizes**2 * (self.hessian_rows + sizes)).sum())
-
-    @property
-    def hessian_rows(self) -> int:
-        return self.problem.source.shape[0]
 
     def dof(self, fits: Fits) -> Floats:
         def trace(row: int) -> float:

@@ -16,9 +16,7 @@ from shrinkwise.problem.problem import Problem
 from shrinkwise.solvers.lanes.group_newton import group_curvature
 from shrinkwise.solvers.lanes.tables import Layout, Tables
 from shrinkwise.solvers.passes import design_for, predictor
-from shrinkwise.solvers.trace import gauss_quadrature
-
-LARGEST_EXACT = 5000  # moving weights
+from shrinkwise.solvers.trace import LARGEST_EXACT, gauss_quadrature
 
 
 @dataclass(frozen=True)

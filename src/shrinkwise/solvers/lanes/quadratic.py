@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
-from shrinkwise.kernels.active_set import Factor, Room, follow, newton_decrement
+from shrinkwise.kernels.active_set import LEFT_OF_TOL, Factor, Room, follow, newton_decrement
 from shrinkwise.kernels.hessians import Gram, Hessian, SparseColumns, entries_per_slot, image_length
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.lanes.descent import Descent, Goal
@@ -54,7 +54,7 @@ class Quadratic:
                 self._factor.size[0] = 0
                 done += self.descent.run(hessian, terms, layout, w, g, goal, *part)
                 continue
-            y_norm, enough = math.sqrt(2 * goal.null), 1e-10 * goal.tol * goal.null
+            y_norm, enough = math.sqrt(2 * goal.null), LEFT_OF_TOL * goal.tol * goal.null
             memory = self.factor_for(w), Room.of(size, image_length(hessian))
             solved = follow(hessian, terms, layout.table, part[0], *memory, w, g, y_norm, enough, *part[1:])
             if solved < len(part[0]):

@@ -124,4 +124,4 @@ class Tables:
             return np.maximum(gradients * up, -gradients * down).max(axis=-2)
         squares = np.square(gradients * up).sum(axis=-2)
         sums = [np.bincount(self.groups[1:], row) for row in squares.reshape(-1, squares.shape[-1])]
-        return np.sqrt(sums)[:, self.groups[1:]].reshape(squares.shape)
+        return np.sqrt(sums).take(self.groups[1:], axis=1).reshape(squares.shape)
