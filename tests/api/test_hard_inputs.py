@@ -241,3 +241,21 @@ def test_bounds_that_force_an_overflow_are_refused():
     X, _, rng = base(0, 30, 3)
     with pytest.raises(sw.InputError, match="bounds or the offset"):
         sw.fit(1e5 * X, rng.poisson(2, 30), family="poisson", bounds=(0.1, 2))
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize("penalty", ["l2", "l1", sw.GroupL1(groups=[0, 0, 1, 1, 2, 2])])
+def test_a_column_whose_square_underflows_counts_as_zero(penalty, standardize):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((50, 6))
+    y, options = X.sum(axis=1), {"penalty": penalty, "intercept": False, "standardize": standardize}
+    tiny, zero = (sw.fit(X * [1, 1, unit, 1, 1, 1], y, **options) for unit in (1e-200, 0))
+    assert_allclose(tiny.coef, zero.coef, atol=1e-8)
+
+
+def test_separable_classes_in_wild_units_converge():
+    rng = np.random.default_rng(30)
+    X, y = rng.standard_normal((30, 200)) * 10.0 ** rng.integers(-6, 7, 200), rng.integers(0, 3, 30)
+    model = sw.fit(X, y, family="multinomial", lam=1e-3, standardize=False, sample_weight=np.full(30, 1e4))
+    assert model.converged
+    assert np.array_equal(model.predict(X), y)

@@ -10,6 +10,8 @@ from shrinkwise.designs.source import Source
 from shrinkwise.designs.sums import Spread
 from shrinkwise.problem.families.family import Family
 
+SMALLEST_SIZE = 1e-155  # the square of a smaller column underflows, so it counts as zero
+
 
 @dataclass(frozen=True)
 class Omega:
@@ -88,9 +90,9 @@ class Problem:
     def scales(self, spread: Spread) -> Floats:
         """(lanes, terms): what turns a weight into a standardized one. A constant column has its own size as scale."""
         size = np.where(spread.constant, np.abs(spread.mean), spread.sd)
-        return np.where(self.standardized & (size > 0), size, 1.0)
+        return np.where(self.standardized & (size > SMALLEST_SIZE), size, 1.0)
 
     def usable(self, spread: Spread) -> Mask:
         """(lanes, terms): False for a term that is removed, or that says nothing in this lane."""
-        silent = spread.constant if self.intercept else spread.constant & (spread.mean == 0)
+        silent = spread.constant if self.intercept else spread.constant & (np.abs(spread.mean) <= SMALLEST_SIZE)
         return ~silent & np.isfinite(self.omega.weights)

@@ -73,8 +73,11 @@ class Walker:
         if not task.strengths[0] or task.layout is not self._layout:
             self._in_memory.quadratic.forget()  # its factors may hold a ridge, or another layout's units
         self._layout = task.layout
-        if (solutions := self.newton.compiled(task, self._in_memory, keeps_residuals=False)) is None:
+        solutions = self.newton.compiled(task, self._in_memory, keeps_residuals=False)
+        # Under weight decay, Python's loop has a factorization that copes with a worse condition.
+        if solutions is None or (self._runner.problem.is_smooth and not solutions.gaps.max() <= task.tol):
             self._crawls, self.newton = True, self._new_newton()
+            return None
         return solutions
 
 
