@@ -15,13 +15,11 @@ from shrinkwise.runtime.progress import at_terminal
 
 # Sums may be reordered, so that they vectorize. Infinities keep their meaning: bounds and incumbents use them.
 OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-OPTIONS |= {"no_cfunc_wrapper": True}
 
 _njit: Any = numba.njit  # its stubs lack the options that leave out wrappers
 
-
 # Reference counts are atomic, and dominate short loops. A function without them cannot allocate.
-KERNEL: dict[str, Any] = OPTIONS | {"_nrt": False}
+KERNEL: dict[str, Any] = OPTIONS | {"_nrt": False, "no_cfunc_wrapper": True}
 LEAN = KERNEL | {"no_cpython_wrapper": True, "pipeline_class": PIPELINE}
 
 

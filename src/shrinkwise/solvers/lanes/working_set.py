@@ -13,6 +13,7 @@ import numpy as np
 
 from shrinkwise.arrays import Floats, Indices, Mask
 from shrinkwise.designs.rows import Rows
+from shrinkwise.designs.storage import shares
 from shrinkwise.kernels.certificate import HIGH, L1, LOW
 from shrinkwise.kernels.hessians import correlations, entries_per_slot, predictors
 from shrinkwise.kernels.screening import screen
@@ -179,6 +180,12 @@ class WorkingSet(LaneSolver):
         """Gradients are known only to rounding, so no smaller strength can be told from zero."""
         return np.maximum(strengths, 1e-13 * self.top_strength + 1e-300)
 
+    @property
+    def _turns(self) -> int:
+        """Lanes take turns where their products together would be over a quarter of a large dense design."""
+        design, solutions = self.rows.design, len(self.weights) * BATCH * self.tables.outputs
+        return 3 if not design.is_sparse and design.stored > 4e6 and 4 * solutions > design.shape[0] else 1
+
     def _follow(self, lanes: list[Lane], strengths: Floats) -> list[LanePath]:
         kept: dict[int, list[LanePath]] = {lane.at: [] for lane in lanes}
         done, stuck = dict.fromkeys(kept, 0), dict.fromkeys(kept, False)
@@ -209,7 +216,8 @@ class WorkingSet(LaneSolver):
             self.workers.map(lambda at: keep(going[at], attempts[at], gradients(at)), range(len(going)), 2 * work)
 
         while lanes := [lane for lane in lanes if done[lane.at] < len(strengths)]:
-            advance(lanes)
+            for some in shares(len(lanes), self._turns):
+                advance(lanes[some])
         return [LanePath.join(kept.pop(at)) for at in done]
 
     def resume(self, strength: Floats, start: Floats) -> LanePath:
