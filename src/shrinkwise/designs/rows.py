@@ -147,11 +147,10 @@ class Rows:
         result = self.reduce(work, workers, flops_per_entry)
         return lambda question: question(result)
 
-    def power_sums(self, columns: slice = slice(None)) -> tuple[Floats, Floats, Floats]:
-        """Each lane's weight, and its sums of these columns and of their squares."""
-        weights, design = self.lane_weights, self.centred if columns.stop is None else self.centred.columns(columns)
-        with np.errstate(invalid="ignore", over="ignore"):
-            return weights.sum(axis=1), *design.power_sums(weights)
+    def power_sums(self) -> tuple[Floats, Floats, Floats]:
+        """Each lane's weight, and its sums of the columns and of their squares."""
+        weights = self.lane_weights
+        return weights.sum(axis=1), *_power_sums(self.centred, weights)
 
     def spread(self, workers: Workers) -> Spread:
         """Each lane's column means and deviations, without a Gram matrix."""
@@ -159,11 +158,10 @@ class Rows:
             with np.errstate(invalid="ignore", over="ignore"):
                 weight, first, second = self.reduce(Rows.power_sums, workers, 8)
             return Spread.from_sums(weight, first, second, self.origin)
-        parts = workers.map(
-            self.power_sums, shares(self.shape[1], workers.threads) or [slice(0)], 8 * self.centred.stored
-        )
-        weights, firsts, seconds = zip(*parts, strict=True)
-        return Spread.from_sums(weights[0], np.hstack(firsts), np.hstack(seconds), self.origin)
+        design, weights, columns = self.centred, self.lane_weights, shares(self.shape[1], workers.threads) or [slice(0)]
+        parts = workers.map(lambda some: _power_sums(design.columns(some), weights), columns, 8 * design.stored)
+        first, second = map(np.hstack, zip(*parts, strict=True))
+        return Spread.from_sums(weights.sum(axis=1), first, second, self.origin)
 
     def y_spread(self) -> Spread:
         origin, weights = typical_row(self.response), self.lane_weights
@@ -208,6 +206,11 @@ class Rows:
         parts = shares(len(blocks), workers.threads)
         roots = workers.map(lambda part: functools.reduce(merge, map(factor, blocks[part])), parts, n * p * p)
         return functools.reduce(merge, roots)
+
+
+def _power_sums(design: Design, weights: Floats) -> tuple[Floats, Floats]:
+    with np.errstate(invalid="ignore", over="ignore"):
+        return design.power_sums(weights)
 
 
 def image_norms(source: Source, lane: int, weights: Floats, centred: bool, workers: Workers) -> Floats:

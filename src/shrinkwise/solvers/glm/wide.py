@@ -64,10 +64,8 @@ class WideNewton(WorkingSet):
         self._newtons[lane.at].history = empty_history(len(weights))
 
     def _run(self, lane: Lane, strengths: Floats, decrement_tol: float, exact: bool = False) -> Solutions:
-        task, newton = (
-            Task(lane.layout, strengths, lane.w, self.problem.tol, decrement_tol, exact),
-            self._newtons[lane.at],
-        )
+        task = Task(lane.layout, strengths, lane.w, self.problem.tol, decrement_tol, exact)
+        newton = self._newtons[lane.at]
         if self.tables.groups is None and not lane.quadratic.descends(lane.hessian, lane.layout, len(lane.w)):
             parts = lane.row_weights, lane.hessian, lane.hessian, lane.terms, lane.quadratic
             if fits := newton.compiled(task, InMemory(self._observed, self._offset.ravel(), *parts), True):

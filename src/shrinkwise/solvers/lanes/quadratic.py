@@ -83,9 +83,9 @@ class Quadratic:
             return True
         if self.descent.is_slow or type(hessian) is Gram:
             return False
-        # A solve costs active², and a descent some tens of passes over the active columns.
         if type(hessian) is SparseColumns:
             return hessian.variance.size > self._few_rows
+        # A solve costs active², and a descent some tens of passes over the active columns.
         return active > max(4 * entries_per_slot(hessian), 1000)
 
     def _make_room(self, capacity: int) -> Factor:

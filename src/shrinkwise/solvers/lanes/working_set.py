@@ -198,10 +198,8 @@ class WorkingSet(LaneSolver):
 
         def keep(lane: Lane, attempt: Attempt, gradients: Floats) -> None:
             batch, layout = strengths[done[lane.at] :][:size], lane.layout
-            held, gaps = (
-                lane.check(gradients, self._checked(batch)),
-                self.complete_gaps(lane, attempt, gradients, batch),
-            )
+            held = lane.check(gradients, self._checked(batch))
+            gaps = self.complete_gaps(lane, attempt, gradients, batch)
             path = LanePath(np.sort(layout.columns), layout.by_column(attempt.weights), attempt.losses, gaps)
             kept[lane.at].append(path[:held].nonzero())
             done[lane.at], stuck[lane.at] = done[lane.at] + held, held == 0
