@@ -17,7 +17,7 @@ class Case:
 
     X: Any
     y: np.ndarray
-    task: str  # "loo", "cv", "path", "subsets" (every size up to `size`) or "subset" (that size alone)
+    task: str  # "loo", "cv", "path", "fit" (one λ), "subsets" (every size up to `size`) or "subset" (that one)
     family: str = "gaussian"
     l1_ratio: float = 1.0  # 0 is ridge
     group_size: int = 1  # consecutive columns in a group of the group lasso

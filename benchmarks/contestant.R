@@ -39,7 +39,7 @@ if (arguments[1] == "leaps") {
   alpha <- case$alpha / (case$alpha + ridge)
   folds <- read("fold_of_row", "integer") + 1
   run <- function() {
-    if (case$task == "path") return(glmnet(X, y, family = case$family, alpha = alpha, lambda = lambda, standardize = FALSE))
+    if (case$task != "cv") return(glmnet(X, y, family = case$family, alpha = alpha, lambda = lambda, standardize = FALSE))
     cv.glmnet(X, y, family = case$family, alpha = alpha, lambda = lambda, standardize = FALSE,
               foldid = folds, parallel = workers > 1)$glmnet.fit
   }

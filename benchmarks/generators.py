@@ -11,7 +11,6 @@ from case import Case
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 FOLDS = 10
-CLASSES = 4
 
 Design = Callable[[np.random.Generator, int, int], Any]
 Source = Callable[[str], tuple[Any, np.ndarray]]  # family -> standardized X, y
@@ -51,6 +50,17 @@ def filled(share: float) -> Design:
     )
 
 
+def words(per_row: int) -> Design:
+    """Counts of this many words in each row, drawn by Zipf's law."""
+
+    def draw(rng: np.random.Generator, n: int, p: int) -> Any:
+        odds = 1 / np.arange(10, p + 10)
+        cells = np.arange(n).repeat(per_row), rng.choice(p, n * per_row, p=odds / odds.sum())
+        return scipy.sparse.csc_array((np.ones(n * per_row), cells), (n, p))
+
+    return draw
+
+
 def standardized(X: Any, order: str = "C") -> Any:
     """Unit variance; dense columns are centred too."""
     if scipy.sparse.issparse(X):
@@ -61,14 +71,23 @@ def standardized(X: Any, order: str = "C") -> Any:
 
 
 def drawn(
-    n: int, p: int, design: Design, k: int, *, snr: float = 3, targets: int = 1, block: int = 1, order: str = "C"
+    n: int,
+    p: int,
+    design: Design,
+    k: int,
+    *,
+    snr: float = 3,
+    targets: int = 1,
+    classes: int = 4,
+    block: int = 1,
+    order: str = "C",
 ) -> Source:
     """Generated data with k true weights, in runs of `block` columns."""
 
     def source(family: str) -> tuple[Any, np.ndarray]:
         rng = np.random.default_rng([n, p, k])
         X = standardized(design(rng, n, p), order)
-        weights = np.zeros((p, CLASSES if family == "multinomial" else targets))
+        weights = np.zeros((p, classes if family == "multinomial" else targets))
         support = (rng.choice(p // block, k // block, replace=False)[:, None] * block + np.arange(block)).ravel()
         weights[support] = rng.standard_normal((k, weights.shape[1]))
         signal = (X @ weights).squeeze()
@@ -112,8 +131,8 @@ def with_grid(case: Case, last: float, count: int = 100) -> Case:
     if case.l1_ratio == 0:
         largest = 100.0 * n
     else:
-        y = np.eye(CLASSES)[case.y.astype(int)] if case.family == "multinomial" else case.y
+        y = np.eye(int(case.y.max()) + 1)[case.y.astype(int)] if case.family == "multinomial" else case.y
         gradient = (2 if case.family == "gaussian" else 1) * (case.X.T @ (y - y.mean(axis=0)))
         largest = np.sqrt(np.mean(gradient.reshape(-1, case.group_size) ** 2, axis=1)).max() / case.l1_ratio
     fold_of_row = np.random.default_rng(0).permutation(n) % FOLDS
-    return replace(case, lambdas=largest * np.geomspace(1, last, count), fold_of_row=fold_of_row)
+    return replace(case, lambdas=largest * np.geomspace(1 if count > 1 else last, last, count), fold_of_row=fold_of_row)

@@ -44,7 +44,7 @@ def modes(name: str, task: str) -> list[Mode]:
         return [BLAS]
     if name == "scikit-learn":
         return [WORKERS, BLAS, ONE_CORE] if task == "cv" else [BLAS, ONE_CORE]
-    return [ONE_CORE] if name == "leaps" or (name, task) == ("glmnet", "path") else [WORKERS, ONE_CORE]
+    return [ONE_CORE] if name == "leaps" or (name == "glmnet" and task != "cv") else [WORKERS, ONE_CORE]
 
 
 def variables(blas_threads: int = 2) -> dict[str, str]:

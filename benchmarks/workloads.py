@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from case import Case
-from generators import Source, ar, drawn, equi, factors, filled, libsvm, real, with_grid
+from generators import Source, ar, drawn, equi, factors, filled, libsvm, real, with_grid, words
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,10 @@ def cv(source: Source, last: float, target: float, peers: str, memory: float | N
 
 def path(source: Source, last: float, target: float, peers: str, memory: float | None = None, **case: Any) -> Workload:
     return cv(source, last, target, peers, memory, task="path", **case)
+
+
+def fit(source: Source, share: float, peers: str, **case: Any) -> Workload:
+    return Workload(source, 1, peers, {"task": "fit"} | case, (share, 1))
 
 
 def subsets(source: Source, size: int, target: float, peers: str, peers_from: str = "", **case: Any) -> Workload:
@@ -135,6 +139,27 @@ WORKLOADS = {
     "second/logistic-sparse-small": cv(drawn(400, 2_000, filled(0.03), 30), 5e-2, 1, GA, **LOGISTIC),
     "second/subsets": subsets(drawn(300, 34, factors(5), 8, snr=1), 34, 100, "leaps"),
     "second/subset-wide": subsets(drawn(300, 10_000, factors(10), 10), 10, 1, "abess", task="subset"),
+    "one/ridge-tiny": fit(drawn(300, 15, ar(0.5), 15), 1e-4, GS, l1_ratio=0),
+    "one/ridge-tall": fit(drawn(8_000, 150, ar(0.5), 150), 1e-5, GS, l1_ratio=0),
+    "one/ridge-square": fit(drawn(600, 600, ar(0.5), 600), 1e-3, GS, l1_ratio=0),
+    "one/ridge-wide": fit(drawn(300, 4_000, ar(0.5), 4_000), 1e-2, GS, l1_ratio=0),
+    "one/ridge-words": fit(drawn(6_000, 20_000, words(60), 2_000), 1e-2, GS, l1_ratio=0),
+    "one/lasso-tiny": fit(drawn(300, 15, ar(0.5), 5), 5e-2, SGA),
+    "one/lasso-tall": fit(drawn(8_000, 150, ar(0.5), 15), 1e-2, SGA),
+    "one/lasso-wide": fit(drawn(300, 4_000, ar(0.5), 15), 5e-2, SGA),
+    "one/lasso-words": fit(drawn(6_000, 20_000, words(60), 100), 5e-2, SGA),
+    "one/logistic-tall": fit(drawn(8_000, 150, ar(0.5), 15), 1e-2, SGA, **LOGISTIC),
+    "one/logistic-words": fit(drawn(6_000, 20_000, words(60), 100), 0.2, SGA, **LOGISTIC),
+    "one/logistic-l2-tall": fit(drawn(8_000, 150, ar(0.5), 150), 1e-5, GS, l1_ratio=0, **LOGISTIC),
+    "one/logistic-l2-wide": fit(drawn(300, 4_000, ar(0.5), 4_000), 1e-3, GS, l1_ratio=0, **LOGISTIC),
+    "one/logistic-l2-words": fit(drawn(6_000, 20_000, words(60), 2_000), 1e-3, GS, l1_ratio=0, **LOGISTIC),
+    "one/ten-classes": fit(drawn(8_000, 100, ar(0.5), 100, classes=10), 1e-5, GS, l1_ratio=0, **MULTINOMIAL),
+    "one/ten-classes-words": fit(drawn(3_000, 8_000, words(60), 800, classes=10), 1e-3, GS, l1_ratio=0, **MULTINOMIAL),
+    "classes/ten": cv(drawn(1_500, 50, ar(0.5), 15, classes=10), 1e-2, 1, "glmnet", **MULTINOMIAL),
+    "classes/ten-wide": cv(drawn(200, 1_500, ar(0.5), 15, classes=10), 5e-2, 1, "glmnet", **MULTINOMIAL),
+    "classes/ten-l2": cv(drawn(1_500, 50, ar(0.5), 50, classes=10), 1e-5, 1, GS, l1_ratio=0, **MULTINOMIAL),
+    "classes/ten-words": cv(drawn(1_500, 3_000, words(40), 60, classes=10), 0.1, 1, "glmnet", **MULTINOMIAL),
+    "classes/ten-l2-words": cv(drawn(1_000, 2_000, words(40), 200, classes=10), 1e-4, 1, GS, l1_ratio=0, **MULTINOMIAL),
     "frame/pandas": cv(drawn(200_000, 100, ar(0.7), 20), 1e-3, 1 / 1.5, "array", frame="pandas"),
     "frame/polars": cv(drawn(200_000, 100, ar(0.7), 20), 1e-3, 1 / 1.5, "array", frame="polars"),
 }

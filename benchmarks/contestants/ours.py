@@ -28,6 +28,8 @@ def call(case: Case, workers: int = 1) -> Callable[[], Any]:
     y = case.y.astype(int) if case.family in ("binomial", "multinomial") else case.y
     options: dict[str, Any] = {"family": case.family, "penalty": penalty(case), "standardize": False}
     options |= {"budget": case.size} if case.task.startswith("subset") else {"lambdas": case.lambdas}
+    if case.task == "fit":
+        options["lam"] = options.pop("lambdas")[0]
     if case.task == "cv":
         options["cv"] = case.folds()
     return partial(sw.path if case.task in ("path", "subsets") else sw.fit, X, y, **options)
@@ -38,6 +40,6 @@ def answer(case: Case, result: Any) -> Answer:
         return {"e_val": np.mean(result.e_val), "gap": np.max(result.gap)}
     if case.task == "subset":  # a heuristic's answer, with no gap to hold it to
         return {"coefs": result.coef, "intercepts": result.intercept, "rows": [case.size]}
-    path = result.path if case.task == "cv" else result
+    path = result.path if case.task in ("cv", "fit") else result
     coefs = path.coefs.toarray() if scipy.sparse.issparse(path.coefs) else path.coefs
     return {"coefs": coefs, "intercepts": path.intercepts, "gap": np.max(path.gaps)}

@@ -1,4 +1,4 @@
-"""scikit-learn: RidgeCV, ElasticNetCV (LassoCV at ratio 1), enet_path and LogisticRegressionCV."""
+"""scikit-learn: Ridge, ElasticNet (the lasso at ratio 1), LogisticRegression, their CV classes, and enet_path."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 from case import Answer, Case
-from sklearn.linear_model import ElasticNetCV, LogisticRegressionCV, RidgeCV, enet_path
+from sklearn.linear_model import (
+    ElasticNet,
+    ElasticNetCV,
+    LogisticRegression,
+    LogisticRegressionCV,
+    Ridge,
+    RidgeCV,
+    enet_path,
+)
 
 
 def full_path(case: Case) -> Answer:
@@ -24,10 +32,21 @@ def full_path(case: Case) -> Answer:
     return {"coefs": coefs, "intercepts": np.full(len(alphas), y.mean())}
 
 
+def at_one_lambda(case: Case) -> Any:
+    [lam], ([alpha], ratio) = case.lambdas, case.peer_scale()
+    if case.family == "gaussian":
+        return ElasticNet(alpha, l1_ratio=ratio) if ratio else Ridge(lam)
+    if ratio:  # liblinear penalizes the intercept, unless its column is large
+        return LogisticRegression(C=1 / lam, l1_ratio=1, solver="liblinear", intercept_scaling=10)
+    return LogisticRegression(C=1 / (2 * lam))
+
+
 def call(case: Case, workers: int) -> Callable[[], Any]:
     if case.task == "path":
         return partial(full_path, case)
-    if case.task == "loo":
+    if case.task == "fit":
+        model = at_one_lambda(case)
+    elif case.task == "loo":
         model = RidgeCV(case.lambdas, alpha_per_target=case.y.ndim == 2)
     elif case.family != "gaussian":
         model = LogisticRegressionCV(
@@ -48,6 +67,8 @@ def answer(case: Case, result: Any) -> Answer:
     """The CV classes refit only the λ that they chose, so that one row is all there is to check."""
     if case.task == "path":
         return result
+    if case.task == "fit":
+        return {"coefs": result.coef_, "intercepts": result.intercept_}
     if case.task == "loo":
         return {"e_val": -np.mean(result.best_score_)}
     distance = 1 / (2 * case.lambdas) - result.C_ if case.family != "gaussian" else case.peer_scale()[0] - result.alpha_

@@ -85,7 +85,7 @@ def test_infinite_weights_step_back_to_a_lower_degree():
 def test_conjugate_gradients_agree_with_the_factorization(monkeypatch, shape):
     case = replace(Case.draw(7, "gaussian", "l2", *shape, fill=0.05), bounds=None)
     exact = case.fit(sparse.csr_array, lambdas=[1000, 100, 10, 1], cv=10)
-    monkeypatch.setattr(choice, "LARGEST_SPARSE_SIDE", 100)
+    monkeypatch.setattr(choice, "LARGEST_EXACT", 100)
     model = case.fit(sparse.csr_array, lambdas=[1000, 100, 10, 1])
     assert model.validation.method == "10-fold cross-validation"
     assert_allclose(model.path.coefs, exact.path.coefs, atol=1e-3)
@@ -124,7 +124,7 @@ def test_leave_one_out_from_few_singular_vectors_equals_the_hat_matrix(targets, 
 
 
 def test_a_path_says_that_its_dof_is_an_estimate(monkeypatch):
-    for module in ("selection.later_dof", "solvers.lanes.leverage"):
+    for module in ("selection.later_dof", "solvers.lanes.leverage", "solvers.lanes.lane_solver"):
         monkeypatch.setattr(f"shrinkwise.{module}.LARGEST_EXACT", 10)
     rng = np.random.default_rng(5)
     path = sw.path(rng.standard_normal((200, 30)), rng.random(200) > 0.5, lambdas=[5])
@@ -137,7 +137,7 @@ def test_one_sparse_solve_by_conjugate_gradients_equals_the_factored_one(monkeyp
     factored = sw.fit(X, y, lam=20)
     monkeypatch.setattr("shrinkwise.solvers.choice.LARGEST_FOR_ONE_SOLVE", 100)
     iterated = sw.fit(X, y, lam=20)
-    assert_allclose(iterated.coef, factored.coef, atol=1e-8)
+    assert_allclose(iterated.coef, factored.coef, atol=1e-5)
     assert iterated.dof == pytest.approx(factored.dof, rel=0.01)
     assert any("estimate" in note for note in iterated.notes)
     assert sw.fit(X, y).validation.method == "exact leave-one-out"

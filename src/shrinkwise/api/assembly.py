@@ -169,8 +169,11 @@ def _sample(training: Training, problem: Problem, coefs: Coefs) -> Sample | None
     if not isinstance(rows, Rows):
         return None
     chosen = slice(None, None, -(-len(rows.y) // SAMPLE_ROWS))
-    offset = None if rows.offset is None else rows.offset[chosen]
-    mean = problem.family.mean(coefs.predictor(rows.design.rows(chosen), offset)[0]).T
+    if rows.design.is_sparse:  # picking rows can cost more than a product with them all
+        eta = coefs.predictor(rows.design, rows.offset)[0][:, chosen]
+    else:
+        eta = coefs.predictor(rows.design.rows(chosen), None if rows.offset is None else rows.offset[chosen])[0]
+    mean = problem.family.mean(eta).T
     x, columns, encoding = None, training.recipe.columns, training.recipe.encoding
     if columns == 1 or (columns == 2 and encoding is not None and encoding.gaps):  # the second marks the gaps
         block = design_of(training.columns).block(chosen)

@@ -154,6 +154,8 @@ class Rows:
 
     def spread(self, workers: Workers) -> Spread:
         """Each lane's column means and deviations, without a Gram matrix."""
+        if self.design.is_sparse and self.fold_count < 2:  # sharing out the columns would copy them
+            return Spread.from_sums(*self.power_sums(), self.origin)
         if self.shape[0] >= self.shape[1] and not self.design.is_sparse:
             with np.errstate(invalid="ignore", over="ignore"):
                 weight, first, second = self.reduce(Rows.power_sums, workers, 8)

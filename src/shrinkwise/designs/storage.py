@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -104,6 +105,10 @@ class Dense:
     def _blas_ready(self) -> bool:
         return self.direct and self.array.dtype == np.float64 and 8 in self.array.strides
 
+    @property
+    def is_in_row_order(self) -> bool:
+        return self._blas_ready and self.array.flags.c_contiguous and self.array.size > 0
+
     def times(self, coefs: Floats) -> Floats:
         """coefs (k, p) → coefs·Zᵀ (k, n)."""
         if self._blas_ready:
@@ -147,12 +152,13 @@ class Dense:
 
     def row_products(self, scales: Floats) -> Floats:
         """BBᵀ for B = Z·diag(scales)."""
-        total = np.zeros((self.shape[0],) * 2)
-        for columns in spans(self.shape[1], 2048):
+
+        def product(columns: slice) -> Floats:
             block = self.columns(columns).block()
             block *= scales[columns]
-            total += block @ block.T
-        return total
+            return block @ block.T
+
+        return reduce(iadd, map(product, spans(self.shape[1], 2048) or [slice(0)]))
 
     def rows_per_block(self) -> int:
         return max(BLOCK_ENTRIES // max(self.shape[1], 1), 2048)
@@ -213,7 +219,9 @@ class Sparse:
         return (self.array.T @ residuals.T).T
 
     def power_sums(self, weights: Floats) -> tuple[Floats, Floats]:
-        return self.correlate(weights), Sparse(self.array.power(2)).correlate(weights)
+        matrix = self.array
+        squares = type(matrix)((np.square(matrix.data), matrix.indices, matrix.indptr), matrix.shape)
+        return self.correlate(weights), Sparse(squares).correlate(weights)
 
     def products(self, rows: Selection, root_weights: Floats | None, sides: Floats) -> tuple[Floats, Floats]:
         part = self.rows(rows)

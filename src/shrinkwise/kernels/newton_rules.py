@@ -11,6 +11,7 @@ MOST_STEPS = 300
 MOST_FOLD_STEPS = 60  # at λ = 0, where a fold may have no finite optimum although the whole has one
 # Decrements, over the null loss: along a path (times tol), for the model that is returned, and to tell separation.
 PATH_DECREMENT, FINAL_DECREMENT, SEPARATION_DECREMENT = 1e-3, 1e-20, 1e-10
+FINAL_BY_SECANTS = 1e-12
 # A gap of 1e-6 leaves weights good to about four digits, so the one model that is returned goes on to this.
 POLISHED_GAP = 1e-11
 # A fold's solution is only scored, so its last step is taken unchecked once that should leave the objective within
@@ -36,6 +37,7 @@ class Search:
     patience: float = 0.05  # a Hessian is kept while each step is at most this share of the one before
     refresh: bool = True  # whether the next step wants a new Hessian
     is_fresh: bool = False  # whether the last step had the Hessian of its own point
+    by_secants: bool = False  # whether it had no Hessian. The last digits then come no faster than the first
     trace: float = 1.0  # of the intercepts' part of the Hessian in use
     contraction: float = 1.0  # the share of its decrement that a step is expected to leave
 
@@ -101,7 +103,8 @@ def is_solved(search: Search, decrement: float, curvature: float) -> bool:
     search.contraction = min(decrement / last if is_measured else 1.4 * search.contraction, 1.0)
     search.refresh, search.last_decrement, search.has_step = slow and not at_rounding, decrement, True
     search.gap += decrement / null
-    if search.gap <= tol and (decrement <= search.decrement_tol * null or at_rounding):
+    wanted = max(100 * search.decrement_tol, FINAL_BY_SECANTS) if search.by_secants else search.decrement_tol
+    if search.gap <= tol and (decrement <= wanted * null or at_rounding):
         return True
     if decrement < 1e-18 * null:  # the step's own gap, which knows no χ², was too lenient
         if search.step_tol < 1e-15:

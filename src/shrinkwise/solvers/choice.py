@@ -1,11 +1,12 @@
 """Which solver a problem gets. Solvers are imported here on use, because most of them load Numba."""
 
 from shrinkwise.designs.rows import Rows
+from shrinkwise.designs.source import Source
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.solver import EachTarget, Solver
+from shrinkwise.solvers.trace import LARGEST_EXACT, LARGEST_FOR_ONE_SOLVE
 
-LARGEST_SPARSE_SIDE, LARGEST_FOR_ONE_SOLVE = 5000, 1500  # that is factored
 LARGEST_HESSIAN = 4000  # columns × classes
 GRAM_BYTES = 2**29  # for the Gram matrices of all lanes, unless the design itself is larger
 
@@ -32,14 +33,24 @@ def has_exact_leave_one_out(problem: Problem) -> bool:
     )
 
 
+def is_sparse(source: Source) -> bool:
+    return isinstance(source, Rows) and source.design.stored < source.shape[0] * source.shape[1] / 10
+
+
+def is_tall(problem: Problem) -> bool:
+    """Whether a Hessian of all the terms suits classes or counts."""
+    source, (n, p) = problem.source, problem.source.shape
+    return not isinstance(source, Rows) or p <= 60 or (p < n and (not is_sparse(source) or p * source.outputs <= 1000))
+
+
 def _solver_class(problem: Problem) -> type[Solver]:
     source, omega = problem.source, problem.omega
     n, p = source.shape
     in_memory = isinstance(source, Rows)
     stored = source.design.stored if isinstance(source, Rows) else n * p
-    sparse = stored < n * p / 10
+    sparse = is_sparse(source)
     smooth = problem.is_smooth
-    side = LARGEST_FOR_ONE_SOLVE if problem.is_one_solve else LARGEST_SPARSE_SIDE
+    side = LARGEST_FOR_ONE_SOLVE if problem.is_one_solve else LARGEST_EXACT
     too_large = in_memory and sparse and min(n, p) > side and omega.matrix is None
 
     if omega.kind == "count":
@@ -50,6 +61,12 @@ def _solver_class(problem: Problem) -> type[Solver]:
         from shrinkwise.solvers.ridge.conjugate import Conjugate
 
         return Conjugate
+    # Where an eigendecomposition would cost more than a few passes over the rows.
+    is_direct = problem.is_one_solve and in_memory and omega.matrix is None and min(n, p) ** 3 > max(3 * stored, 3e5)
+    if problem.family.is_quadratic and smooth and is_direct:
+        from shrinkwise.solvers.ridge.direct import Direct
+
+        return Direct
     if problem.family.is_quadratic and smooth:
         from shrinkwise.solvers.ridge.spectral import Spectral
 
@@ -63,13 +80,13 @@ def _solver_class(problem: Problem) -> type[Solver]:
         from shrinkwise.solvers.lanes.wide_squares import WideSquares
 
         return WideSquares
-    if omega.matrix is not None or (smooth and in_memory and n < p and not (sparse and n > 1000)):
+    if omega.matrix is not None or (smooth and in_memory and n < p and not (sparse and n > 300)):
         from shrinkwise.solvers.glm.rotated import Rotated
 
         return Rotated
-    weights = p * source.outputs
-    fits_a_hessian = weights <= LARGEST_HESSIAN or source.outputs == 1  # a sparse Ω needs it only for the active terms
-    if not in_memory or ((p <= 60 or (p < n and (not sparse or weights <= 1000))) and (smooth or fits_a_hessian)):
+    # A sparse Ω needs a Hessian only for the active terms.
+    fits_a_hessian = p * source.outputs <= LARGEST_HESSIAN or source.outputs == 1
+    if smooth or not in_memory or (is_tall(problem) and fits_a_hessian):
         from shrinkwise.solvers.glm.tall import TallNewton
 
         return TallNewton

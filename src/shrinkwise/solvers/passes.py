@@ -4,10 +4,14 @@ import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.designs.rows import Rows
-from shrinkwise.designs.storage import Design
+from shrinkwise.designs.storage import Dense, Design
 from shrinkwise.kernels.likelihoods import CODES, Observed, lane_terms
+from shrinkwise.kernels.newton_rules import LEAST_VARIANCE
+from shrinkwise.kernels.row_pass import row_pass
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
+
+CACHED_BLOCK = 3072  # entries that stay in the first cache
 
 
 def design_for(problem: Problem, rows: Rows, columns: Indices | None = None) -> Design:
@@ -47,6 +51,8 @@ def gradients(problem: Problem, weights: Floats, lanes: Indices, workers: Worker
 
     def sums(rows: Rows) -> tuple[Floats, Floats]:
         design, g = design_for(problem, rows), np.empty_like(weights)
+        if weights[..., 0].size == 1 and isinstance(design, Dense) and design.is_in_row_order:
+            return _one_gradient(problem, rows, design, weights[0, 0], int(lanes[0]))
         with np.errstate(over="ignore", invalid="ignore"):
             residuals = predictor(design, weights, rows.offset)
             totals = row_totals(problem, rows, lanes, residuals, np.empty_like(residuals[:1]))
@@ -55,6 +61,18 @@ def gradients(problem: Problem, weights: Floats, lanes: Indices, workers: Worker
         return totals, g
 
     return problem.source.reduce(sums, workers, 4 * weights[..., 0].size)
+
+
+def _one_gradient(problem: Problem, rows: Rows, design: Dense, w: Floats, lane: int) -> tuple[Floats, Floats]:
+    (n, p), origin = design.shape, np.zeros(design.shape[1]) if design.origin is None else design.origin
+    eta, g, scratch = np.zeros(n + 3), np.zeros(1 + p), np.empty((4, max(CACHED_BLOCK // p // 16, 1) * 16))
+    eta[:n] = w[0] - w[1:] @ origin + (0 if rows.offset is None else rows.offset[:, 0])
+    array = design.array.view()
+    array.flags.writeable = False  # a kernel is compiled anew for the other kind
+    totals = row_pass(observed(problem, rows), rows.weights_in(lane), array, w[1:], eta, scratch, g[1:])
+    g[0] = eta.sum()
+    g[1:] -= g[0] * origin
+    return np.array([totals]), g[None, None]
 
 
 def hessian(problem: Problem, weights: Floats, columns: Indices, lane: int, workers: Workers) -> Floats:
@@ -71,30 +89,29 @@ def hessian(problem: Problem, weights: Floats, columns: Indices, lane: int, work
         if not family.is_coupled:
             return _weighted_gram(design, variance[0])
         # The blocks of each row sum to zero, which gives the diagonal ones.
-        blocks = np.zeros((width, outputs, width, outputs))
+        blocks = np.zeros((outputs, outputs, width, width))
         for c in range(outputs):
             for other in range(c):
                 gram = _weighted_gram(design, variance[c] * mean[other])
-                blocks[:, c, :, other] = blocks[:, other, :, c] = -gram
-                blocks[:, c, :, c] += gram
-                blocks[:, other, :, other] += gram
-        return blocks.reshape(width * outputs, -1)
+                blocks[c, other] = blocks[other, c] = -gram
+                blocks[c, c] += gram
+                blocks[other, other] += gram
+        return blocks
 
-    return problem.source.reduce(sums, workers, width * outputs**2)
+    blocks = problem.source.reduce(sums, workers, width * outputs**2)
+    return blocks.transpose(2, 0, 3, 1).reshape(width * outputs, -1) if family.is_coupled else blocks
 
 
-def hessian_product(problem: Problem, weights: Floats, direction: Floats, lane: int, workers: Workers) -> Floats:
-    """The loss's Hessian at `weights` times a `direction` of the same shape, without the Hessian."""
+def hessian_diagonal(problem: Problem, weights: Floats, lane: int, workers: Workers) -> Floats:
+    """The loss's Hessian as (2, outputs, 1 + terms): each weight's entry with its intercept, and with itself."""
     family = problem.family
 
     def sums(rows: Rows) -> Floats:
         design = design_for(problem, rows)
-        eta, change = predictor(design, np.array([weights, direction]), None)
-        mean = family.mean(eta if rows.offset is None else eta + rows.offset.T)
-        if family.is_coupled:
-            change -= (change * mean).sum(axis=0)
-        change *= family.variance(mean) * rows.weights_in(lane)
-        return np.column_stack([change.sum(axis=1), design.correlate(change)])
+        mean = family.mean(predictor(design, weights, rows.offset))
+        variance = family.variance(mean) * (1 - mean if family.is_coupled else 1)
+        variance = (variance + LEAST_VARIANCE) * rows.weights_in(lane)
+        return np.insert(design.power_sums(variance), 0, variance.sum(axis=1), axis=2)
 
     return problem.source.reduce(sums, workers, 6 * len(weights))
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.designs.rows import Rows
+from shrinkwise.designs.storage import shares
 from shrinkwise.kernels.hessians import Gram
 from shrinkwise.kernels.newton_path import Solutions
 from shrinkwise.kernels.newton_rules import Search
@@ -38,18 +39,25 @@ class Walker:
         return Newton(Search(self._null, is_fold=self.at > 0), self._runner.slots)
 
     @cached_property
-    def _stepper(self) -> Stepper:
+    def _by_hessian(self) -> MatrixStepper:
         runner = self._runner
-        if runner.is_matrix_free:
-            from shrinkwise.solvers.glm.matrix_free import MatrixFreeStepper
-
-            return MatrixFreeStepper(self.at, runner.problem, runner.workers)
         return MatrixStepper(self.at, runner.problem, runner.tables, runner.curvatures, runner.workers)
 
+    @cached_property
+    def _by_secants(self) -> Stepper:
+        from shrinkwise.solvers.glm.quasi_newton import QuasiNewtonStepper
+
+        runner = self._runner
+        newton = None if runner.is_matrix_free else self._by_hessian
+        return QuasiNewtonStepper(self.at, runner.problem, runner.workers, newton, runner.secant_steps)
+
     def in_step(self, task: Task) -> Run:
-        stepper, (n, p) = self._stepper, self._runner.problem.source.shape
-        foresee = stepper.step_from if isinstance(stepper, MatrixStepper) and stepper.learns else None
-        return self.newton.path(task._replace(may_defer=self.at == 0 and n * p > DEAR_PASS), stepper, foresee)
+        runner, (n, p) = self._runner, self._runner.problem.source.shape
+        is_unpenalized = not task.strengths[0] and np.count_nonzero(task.layout.movable) <= LARGEST_HESSIAN
+        if runner.secant_steps and not is_unpenalized:
+            return self.newton.path(task, self._by_secants)
+        stepper, task = self._by_hessian, task._replace(may_defer=self.at == 0 and n * p > DEAR_PASS)
+        return self.newton.path(task, stepper, stepper.step_from if stepper.learns else None)
 
     @cached_property
     def _in_memory(self) -> InMemory:
@@ -102,6 +110,21 @@ class Runner:
             )
             self.columns.places(np.arange(1 + source.shape[1]))
 
+    @cached_property
+    def secant_steps(self) -> float:
+        """How many steps with no Hessian a strength may take, before Hessians are the cheaper way."""
+        problem, n = self.problem, self.problem.source.shape[0]
+        if self.is_matrix_free:
+            return np.inf
+        if not problem.is_smooth or self._is_small or self._entries == np.inf or not problem.omega.weights.all():
+            return 0
+        # A factor and its Hessian, in steps. Matrix products run about eight times as fast as a step's.
+        step = 4 * self._entries * self.tables.outputs + 20 * n + 40 * self.slots + 4e5
+        dearness = (self._entries**2 / n * self.tables.outputs**2 + self.slots**3 / 3) / (8 * step)
+        if problem.is_one_solve:
+            return 12 + 2 * dearness
+        return max(dearness / 4, 3) if dearness > 4 else 0
+
     def run(self, walkers: Sequence[Walker], tasks: Sequence[Task]) -> list[Solutions]:
         pairs = list(zip(walkers, tasks, strict=True))
         found: list[Solutions | None] = [None] * len(pairs)
@@ -110,9 +133,16 @@ class Runner:
             flops = 8 * self._entries * len(tasks) * len(tasks[0].strengths)
             found = self.workers.map(lambda pair: pair[0].apart(pair[1]), pairs, flops)
         left = [pair for pair, solutions in zip(pairs, found, strict=True) if solutions is None]
-        lanes, runs = np.array([walker.at for walker, _ in left]), [walker.in_step(task) for walker, task in left]
-        in_step = run_in_step(runs, lambda asking, w: self._points(tasks[0].layout, lanes[asking], w), self.workers)
+        # Lanes that share no Hessian need not wait for each other.
+        teams = shares(len(left), self.workers.threads if self.is_matrix_free and self._entries < np.inf else 1)
+        in_step = [
+            solutions for team in self.workers.map(self._in_step, [left[t] for t in teams]) for solutions in team
+        ]
         return [solutions or in_step.pop(0) for solutions in found]
+
+    def _in_step(self, pairs: list[tuple[Walker, Task]]) -> list[Solutions]:
+        lanes, runs = np.array([walker.at for walker, _ in pairs]), [walker.in_step(task) for walker, task in pairs]
+        return run_in_step(runs, lambda asking, w: self._points(pairs[0][1].layout, lanes[asking], w), self.workers)
 
     def _points(self, layout: Layout, lanes: Indices, weights: list[Floats]) -> list[Point]:
         totals, g = passes.gradients(self.problem, layout.by_column(np.array(weights)), lanes, self.workers)

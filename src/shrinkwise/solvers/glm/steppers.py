@@ -6,7 +6,7 @@ import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.designs.rows import Rows
-from shrinkwise.kernels.certificate import HIGH, L1, LOW
+from shrinkwise.kernels.certificate import L1
 from shrinkwise.kernels.hessians import Gram
 from shrinkwise.kernels.newton_rules import Search, hessian_scale
 from shrinkwise.problem.problem import Problem
@@ -72,7 +72,7 @@ class MatrixStepper:
     def step(self, layout: Layout, search: Search, w: Floats, point: Point) -> Step:
         curvature = self._current(layout, search.strength, w, point, search.refresh)
         search.trace, search.is_fresh = curvature.trace, self.has_own and not self._steps_since_refresh
-        search.patience = self._patience
+        search.patience, search.by_secants = self._patience, False
         self._scale = hessian_scale(search, point.curvature)
         if self.learns:
             self._learn(curvature, w, point.g, search.null)
@@ -102,8 +102,10 @@ class MatrixStepper:
             return curvature
         weights = layout.by_column(w)
         needed = wanted = np.ones(weights.shape[1], dtype=bool)
-        if not everything:
-            movable = layout.by_column((strength * layout.table[L1] == 0) & (layout.table[LOW] < layout.table[HIGH]))
+        if self._is_smooth and not strength:
+            needed = wanted = np.append(True, layout.by_column(layout.movable)[:, 1:].any(axis=0))
+        elif not everything:
+            movable = layout.by_column((strength * layout.table[L1] == 0) & layout.movable)
             pressures = np.append(np.inf, self._tables.pressures(self._at, layout.by_column(point.g)[:, 1:]))
             held = weights.any(axis=0) | movable.any(axis=0)
             needed = held | (pressures > strength)

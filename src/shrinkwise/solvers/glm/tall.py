@@ -10,10 +10,12 @@ from shrinkwise.kernels.newton_path import Solutions
 from shrinkwise.kernels.newton_rules import FINAL_DECREMENT, PATH_DECREMENT, SEPARATION_DECREMENT
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
+from shrinkwise.solvers.choice import is_tall
 from shrinkwise.solvers.glm import separation
 from shrinkwise.solvers.glm.newton import Task
 from shrinkwise.solvers.glm.null_model import NullModel
 from shrinkwise.solvers.glm.runners import Runner, Walker
+from shrinkwise.solvers.glm.steppers import FEW_TERMS
 from shrinkwise.solvers.lanes.lane_solver import LanePath, LaneSolver
 from shrinkwise.solvers.lanes.tables import NO_GROUPS, Layout, Tables
 
@@ -24,6 +26,10 @@ class TallNewton(LaneSolver):
 
     def __init__(self, problem: Problem, workers: Workers) -> None:
         super().__init__(problem, workers)
+        if problem.is_one_solve and (
+            problem.is_smooth or problem.source.shape[1] * problem.source.outputs <= FEW_TERMS
+        ):
+            self.stride = 0.0
         spread = problem.source.spread(workers)
         self.null = null = NullModel.of(problem, workers)
         self.tables, self.weights = Tables(problem, spread, np.ones(1), null.variance), spread.weight
@@ -53,10 +59,15 @@ class TallNewton(LaneSolver):
         weights, step = self._layouts[0].by_column(np.array([fit.w, fit.stepped - fit.w]))
         return separation.separates(self.problem, weights, step, at, self.workers)
 
+    @property
+    def _starts_at_null(self) -> bool:
+        problem = self.problem
+        return bool(problem.omega.weights.all()) and problem.bounds is None and not problem.source.has_offset
+
     @cached_property
     def _free_gradient(self) -> Floats:
         problem, layout = self.problem, self._layouts[0]
-        if not (problem.omega.weights == 0).any() and problem.bounds is None and not problem.source.has_offset:
+        if self._starts_at_null:
             return self.null.gradient(problem, self.workers)
         layout = layout.restricted(layout.is_free)
         if (fit := self._unpenalized(layout)) is None:
@@ -68,12 +79,17 @@ class TallNewton(LaneSolver):
     def null_gradient(self) -> Floats:
         return self._free_gradient
 
+    @property
+    def _is_beyond_testing(self) -> bool:
+        """Whether the Hessians that would show an optimum at λ = 0 are out of reach, or dwarf the fit."""
+        return self._runner.is_matrix_free or not is_tall(self.problem)
+
     @cached_property
     def _plain_fit(self) -> Solutions | None:
-        return None if self._runner.is_matrix_free else self._unpenalized(replace(self._layouts[0], starts=NO_GROUPS))
+        return None if self._is_beyond_testing else self._unpenalized(replace(self._layouts[0], starts=NO_GROUPS))
 
     def why_not_zero(self) -> str | None:
-        if self._runner.is_matrix_free:
+        if self._is_beyond_testing:
             return separation.doubt(self.problem)
         return separation.reason(self.problem) if self._plain_fit is None else super().why_not_zero()
 
@@ -81,8 +97,8 @@ class TallNewton(LaneSolver):
         return self._plain_fit is not None
 
     def follow(self, strengths: Floats) -> list[LanePath]:
-        _ = self._free_gradient
-        tol, parts = self.problem.tol, []
+        _ = self._starts_at_null or self._free_gradient
+        tol, parts = self.path_tol, []
         for part in filter(len, (strengths[strengths > 0], strengths[strengths == 0])):
             tasks = [
                 Task(layout, part, w, tol, PATH_DECREMENT * tol, exact=at == 0 and not part[0])
@@ -98,9 +114,9 @@ class TallNewton(LaneSolver):
         return LanePath(np.arange(weights.shape[-1]), weights, losses, gaps)
 
     def resume(self, strength: Floats, start: Floats) -> LanePath:
-        layout = self._layouts[0]
+        layout, walker = self._layouts[0], self._walkers[0] if self.problem.is_one_solve else self._walker(0)
         task = Task(layout, strength, layout.by_slot(start), self.problem.tol, FINAL_DECREMENT)
-        return self._lane_path(*self._runner.run([self._walker(0)], [task]))
+        return self._lane_path(*self._runner.run([walker], [task]))
 
     def refit(self, at: int, movable: Mask, start: Floats) -> LanePath | None:
         layout = self._layouts[at].restricted(self._layouts[at].by_slot(movable))

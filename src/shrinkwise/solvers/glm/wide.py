@@ -64,7 +64,7 @@ class WideNewton(WorkingSet):
         self._newtons[lane.at].history = empty_history(len(weights))
 
     def _run(self, lane: Lane, strengths: Floats, decrement_tol: float, exact: bool = False) -> Solutions:
-        task = Task(lane.layout, strengths, lane.w, self.problem.tol, decrement_tol, exact)
+        task = Task(lane.layout, strengths, lane.w, self.path_tol, decrement_tol, exact)
         newton = self._newtons[lane.at]
         if self.tables.groups is None and not lane.quadratic.descends(lane.hessian, lane.layout, len(lane.w)):
             parts = lane.row_weights, lane.hessian, lane.hessian, lane.terms, lane.quadratic
@@ -82,7 +82,7 @@ class WideNewton(WorkingSet):
 
     def attempt(self, lane: Lane, strengths: Floats) -> Attempt:
         is_final = not strengths.any() or (self.polishing and len(lane.w) < 2000)
-        fits = self._run(lane, strengths, FINAL_DECREMENT if is_final else PATH_DECREMENT * self.problem.tol)
+        fits = self._run(lane, strengths, FINAL_DECREMENT if is_final else PATH_DECREMENT * self.path_tol)
         lane.w = fits.w
         return Attempt(fits.weights, fits.residuals.reshape(-1, *self._offset.shape), fits.losses, fits.gaps)
 

@@ -15,10 +15,13 @@ from shrinkwise.errors import InputError
 from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW, NORM
 from shrinkwise.kernels.newton_rules import POLISHED_GAP
 from shrinkwise.solvers import passes
+from shrinkwise.solvers.choice import is_sparse
 from shrinkwise.solvers.lanes.leverage import Moving
 from shrinkwise.solvers.lanes.tables import Tables
 from shrinkwise.solvers.solver import Coefs, Fits, Scorer, Solved, Solver, Span
-from shrinkwise.solvers.trace import ESTIMATE_NOTE, LARGEST_EXACT
+from shrinkwise.solvers.trace import ESTIMATE_NOTE, LARGEST_EXACT, LARGEST_FOR_ONE_SOLVE
+
+WAYPOINT_GAP = 0.1  # of a solution that is only the start of the next
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class LaneSolver(Solver):
     weights: Floats  # (lanes,): N
     _last_strength: float | None = None
     polishing = False
+    _is_on_the_way = False
 
     @abstractmethod
     def null_gradient(self) -> Floats:
@@ -68,7 +72,11 @@ class LaneSolver(Solver):
 
     @property
     def tol(self) -> float:
-        return min(self.problem.tol, POLISHED_GAP) if self.polishing else self.problem.tol
+        return min(self.path_tol, POLISHED_GAP) if self.polishing else self.path_tol
+
+    @property
+    def path_tol(self) -> float:
+        return max(self.problem.tol, WAYPOINT_GAP * self._is_on_the_way)
 
     def needs_polish(self, fit: Fits) -> bool:
         return not self.problem.family.is_quadratic or fit.gaps[0, 0] > POLISHED_GAP
@@ -180,6 +188,12 @@ class LaneSolver(Solver):
     def _paths(self, lambdas: Floats) -> list[LanePath]:
         strengths, wanted = self._with_waypoints(self._strengths(lambdas))
         self.workers.progress.stage("Following the path", len(strengths) * len(self.weights))
+        if self.problem.is_one_solve and len(strengths) > 1:
+            self._is_on_the_way = True
+            for waypoint in strengths[:-1, None]:
+                self.follow(waypoint)
+            self._is_on_the_way = False
+            return self.follow(strengths[-1:])
         paths = self.follow(strengths)
         return [path[wanted] for path in paths] if len(wanted) < len(strengths) else paths
 
@@ -234,14 +248,23 @@ class LaneSolver(Solver):
         return float((sizes**2 * (self.hessian_rows + sizes)).sum())
 
     def dof(self, fits: Fits) -> Floats:
+        problem, rows, groups = self.problem, self.problem.source, self.tables.groups
+        largest = LARGEST_FOR_ONE_SOLVE if problem.is_one_solve and is_sparse(rows) else LARGEST_EXACT
+
         def trace(row: int) -> float:
             moving = self._moving(fits, row)
-            if moving.can_be_factored or not isinstance(self.problem.source, Rows):
-                hessian = self.hessian(moving)
-                with self.workers.blas(len(moving.slots) ** 3):
-                    return moving.dof(hessian, self.tables.groups)
-            self.notes.append(ESTIMATE_NOTE)
-            return moving.estimated_dof(self.problem, self.problem.source)
+            slots, (n, _) = len(moving.slots), rows.shape
+            is_factored = moving.can_be_factored and (slots <= largest or not problem.is_smooth)
+            if isinstance(rows, Rows) and (slots > 1.5 * n or not is_factored):
+                columns = moving.shrunk_columns(problem, rows)
+                if n <= largest and columns.has_kernel and (dof := columns.exact_dof(self.workers)) is not None:
+                    return dof
+                if not is_factored:
+                    self.notes.append(ESTIMATE_NOTE)
+                    return columns.estimated_dof()
+            hessian = self.hessian(moving)
+            with self.workers.blas(slots**3):
+                return moving.dof(hessian, groups)
 
         dof, missing = fits.dof.copy(), np.flatnonzero(np.isnan(fits.dof[:, 0]))
         dof[missing, 0] = self.workers.map(trace, missing.tolist(), self.dof_flops(fits) / len(fits.lambdas))

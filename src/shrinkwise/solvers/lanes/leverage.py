@@ -12,11 +12,13 @@ from scipy.linalg import lapack
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.designs.rows import Rows
 from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW
+from shrinkwise.kernels.newton_rules import LEAST_VARIANCE
 from shrinkwise.problem.problem import Problem
 from shrinkwise.solvers.lanes.group_newton import group_curvature
+from shrinkwise.solvers.lanes.shrunk_columns import ShrunkColumns
 from shrinkwise.solvers.lanes.tables import Layout, Tables
 from shrinkwise.solvers.passes import design_for, predictor
-from shrinkwise.solvers.trace import LARGEST_EXACT, gauss_quadrature
+from shrinkwise.solvers.trace import LARGEST_EXACT
 
 
 @dataclass(frozen=True)
@@ -91,35 +93,15 @@ class Moving:
         root[:, slots] = inverse
         return root
 
-    def estimated_dof(self, problem: Problem, rows: Rows) -> float:
-        """For more weights than can be factored. It leaves out what the free terms and the groups' shapes change."""
-        family, design = problem.family, design_for(problem, rows, self.columns)
+    def shrunk_columns(self, problem: Problem, rows: Rows) -> "ShrunkColumns":
         ridge = np.zeros(self.weights.size)
         ridge[self.slots] = self.strength * self.layout.table[L2, self.slots]
-        scale = (
-            np.divide(1, np.sqrt(ridge), out=np.zeros_like(ridge), where=ridge > 0)
-            .reshape(-1, len(self.weights))
-            .T[:, 1:]
-        )
-        if not scale.any():
-            return float(len(self.slots) - family.is_coupled)
-        mean = family.mean(predictor(design, self.weights, rows.offset))
-        variance = family.variance(mean) * rows.row_weights
-
-        def times(vectors: Floats) -> Floats:
-            eta = design.times((vectors.reshape(-1, *scale.shape) * scale).reshape(-1, scale.shape[1])).reshape(
-                -1, *mean.shape
-            )
-            if family.is_coupled:
-                eta -= (eta * mean).sum(axis=1, keepdims=True)
-            if problem.intercept:
-                eta -= (np.vecdot(eta, variance) / variance.sum(axis=1))[..., None]
-            return (
-                design.correlate((eta * variance).reshape(-1, mean.shape[1])).reshape(-1, *scale.shape) * scale
-            ).reshape(vectors.shape)
-
-        nodes, masses = gauss_quadrature(times, scale.size)
-        return float(len(self.slots) - np.count_nonzero(scale) - family.is_coupled + masses @ (nodes / (1 + nodes)))
+        scale = np.divide(1, np.sqrt(ridge), out=np.zeros_like(ridge), where=ridge > 0)
+        design = design_for(problem, rows, self.columns)
+        mean = problem.family.mean(predictor(design, self.weights, rows.offset))
+        roots = np.sqrt((problem.family.variance(mean) + LEAST_VARIANCE) * rows.row_weights)
+        free = len(self.slots) - int(np.count_nonzero(scale)) - problem.family.is_coupled * problem.intercept
+        return ShrunkColumns(design, self.layout.by_column(scale)[:, 1:].copy(), roots, mean, problem.intercept, free)
 
     def left_out_predictor(self, problem: Problem, rows: Rows, root: Floats) -> Floats:
         """η (outputs, rows) after one Newton step away from each row: η − Q(I − DQ)⁻¹r, with Q = z(H + P)⁻¹zᵀ."""

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkwise.arrays import Floats, Indices
+from shrinkwise.arrays import Floats, Indices, Mask
 from shrinkwise.designs.sums import Spread
 from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW, NORM
 from shrinkwise.problem.problem import Problem
@@ -57,6 +57,10 @@ class Layout:
         table[[L1, L2]] = 0
         table[LOW, ~movable] = table[HIGH, ~movable] = self.resting()[~movable]
         return Layout(self.columns, self.outputs, table, NO_GROUPS)
+
+    @cached_property
+    def movable(self) -> Mask:
+        return self.table[LOW] < self.table[HIGH]
 
     @property
     def is_free(self) -> Floats:

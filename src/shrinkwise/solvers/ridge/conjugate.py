@@ -4,8 +4,9 @@ The systems (Z̃ᵀZ̃ + λI)u = Z̃ᵀy share one Krylov space, so conjugate gr
 along for two products with Z in each step.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import eigh_tridiagonal
@@ -16,11 +17,11 @@ from shrinkwise.designs.rows import Rows
 from shrinkwise.designs.storage import spans
 from shrinkwise.solvers.ridge.spectral import span_of
 from shrinkwise.solvers.ridge.wide import RowSpace
-from shrinkwise.solvers.solver import Coefs, Fits, Solved, Solver, Span
-from shrinkwise.solvers.trace import ESTIMATE_NOTE, gauss_quadrature
+from shrinkwise.solvers.solver import Coefs, Solved, Solver, Span
+from shrinkwise.solvers.trace import ESTIMATE_NOTE, gauss_quadrature, hat_trace
 
 MOST_STEPS = 20_000
-ONE_SOLVE_GAP = 1e-18  # the weights are then good to nine digits
+ONE_SOLVE_GAP = 1e-12  # the weights are then good to six digits
 
 
 class Conjugate(Solver):
@@ -37,15 +38,19 @@ class Conjugate(Solver):
         return self._space(0)
 
     @cached_property
-    def _quadrature(self) -> tuple[Floats, Floats]:
+    def _quadrature(self) -> tuple[Floats, ...]:
         """Nodes s² and masses, such that Σ mass·f(node) estimates the sum of f over the spectrum."""
+        return gauss_quadrature(*self._whole[0].smaller_gram)
+
+    def _dof(self, lambdas: Floats) -> Floats:
         space = self._whole[0]
         self.notes.append(ESTIMATE_NOTE)
-        if space.design.shape[0] <= space.design.shape[1]:
-            return gauss_quadrature(
-                lambda v: space.fitted(space.held_coordinates(space.project(v))), space.design.shape[0]
-            )
-        return gauss_quadrature(lambda v: space.held_coordinates(space.fitted(v)), space.design.shape[1])
+        if self.problem.is_one_solve:
+            held = np.array([hat_trace(*space.smaller_gram, lambdas[0])])
+        else:
+            nodes, masses = self._quadrature
+            held = (nodes / (nodes + lambdas[:, None])) @ masses
+        return np.minimum(space.free_left.shape[1] + held, len(space.root_weights))
 
     @property
     def weight(self) -> float:
@@ -61,19 +66,14 @@ class Conjugate(Solver):
 
     def solve(self, lambdas: Floats) -> Solved:
         space = self._whole[0]
-        coordinates, gaps = self._coordinates(space, lambdas)
-        residuals = space.project(space.target) - space.fitted(coordinates)
-        nodes, masses = self._quadrature
-        dof = np.minimum(space.free_left.shape[1] + (nodes / (nodes + lambdas[:, None])) @ masses, len(residuals[0]))
-        measures = (np.vecdot(residuals, residuals) / self.weight, np.vecdot(coordinates, coordinates), dof, gaps)
-        return Solved(
-            Fits(lambdas, _coefs(space, coordinates), *(measure[:, None] for measure in measures)), self._folds(lambdas)
-        )
+        jobs: list[Callable[[], Any]] = [lambda: self._coordinates(space, lambdas), lambda: self._dof(lambdas)]
+        (coordinates, gaps), dof = self.workers.map(lambda job: job(), jobs)
+        return Solved(space.fits(lambdas, coordinates, space.misfits(coordinates), dof, gaps), self._folds(lambdas))
 
     def _folds(self, lambdas: Floats) -> Iterator[Coefs]:
         def fit(lane: int) -> Coefs:
             space = self._space(lane)[0]
-            return _coefs(space, self._coordinates(space, lambdas)[0])
+            return space.coefs(self._coordinates(space, lambdas)[0])
 
         for span in spans(self.problem.source.fold_count, self.workers.threads):
             yield from self.workers.map(fit, range(span.start + 1, span.stop + 1))
@@ -122,8 +122,3 @@ class Conjugate(Solver):
             live = live[gaps[live] > enough]
             self.workers.tick()
         return solutions, gaps
-
-
-def _coefs(space: RowSpace, coordinates: Floats) -> Coefs:
-    weights = space.weights(space.target @ space.free_left, coordinates)
-    return Coefs.about(space.origin, space.y_origin, np.arange(coordinates.shape[1]), weights[:, None])

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import orth
+from scipy.linalg.blas import dgemm
 
 from shrinkwise.arrays import Floats
 from shrinkwise.designs.rows import Rows
@@ -14,6 +15,8 @@ from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.ridge.coordinates import Directions, split_directions
 from shrinkwise.solvers.ridge.spectrum import Spectrum
+from shrinkwise.solvers.solver import Coefs, Fits
+from shrinkwise.solvers.trace import Product
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,17 @@ class RowSpace:
         """Z̃u."""
         return self.project(self.design.times(coordinates * self.held_scales) * self.root_weights)
 
+    @property
+    def smaller_gram(self) -> tuple[Product, int]:
+        """Products with Z̃Z̃ᵀ or with Z̃ᵀZ̃, and its side."""
+        n, p = self.design.shape
+        if n <= p:
+            return lambda duals: self.fitted(self.held_coordinates(self.project(duals))), n
+        return lambda coordinates: self.held_coordinates(self.fitted(coordinates)), p
+
+    def kernel(self, workers: Workers) -> tuple[Floats, float]:
+        return kernel_of(self.design, self.held_scales, self.root_weights, self.free_left, workers)
+
     @cached_property
     def _overlap(self) -> Floats:
         return self.design.correlate(self.free_left.T * self.root_weights)
@@ -74,6 +88,40 @@ class RowSpace:
         used = np.flatnonzero(self.free_basis.any(axis=0))
         weights[:, used] += (free_part - weights[:, 1:] @ self._overlap.T) @ self.free_basis[:, used]
         return weights
+
+    def coefs(self, coordinates: Floats) -> Coefs:
+        """For one target, with the free terms at their best."""
+        weights = self.weights(self.target @ self.free_left, coordinates)
+        return Coefs.about(self.origin, self.y_origin, np.arange(coordinates.shape[1]), weights[:, None])
+
+    def misfits(self, coordinates: Floats) -> Floats:
+        return self.project(self.target) - self.fitted(coordinates)
+
+    def fits(self, lambdas: Floats, coordinates: Floats, misfits: Floats, dof: Floats, gaps: Floats) -> Fits:
+        e_in = np.vecdot(misfits, misfits) / np.vdot(self.root_weights, self.root_weights)
+        measures = e_in, np.vecdot(coordinates, coordinates), dof, gaps
+        return Fits(lambdas, self.coefs(coordinates), *(np.reshape(measure, (-1, 1)) for measure in measures))
+
+
+def kernel_of(
+    design: Design, scales: Floats, root_weights: Floats, free_left: Floats, workers: Workers
+) -> tuple[Floats, float]:
+    """Z̃Z̃ᵀ, and its largest entry before Q is projected out, which sets the size of its rounding errors."""
+    n, p = design.shape
+    parts = shares(p, min(workers.threads, max(2 * p // n, 1)))
+    products = workers.map(lambda part: design.columns(part).row_products(scales[part]), parts, n * design.stored)
+    kernel = products.pop()
+    while products:
+        kernel += products.pop()
+    if (root_weights != 1).any():
+        kernel *= root_weights
+        kernel *= root_weights[:, None]
+    largest = kernel.diagonal().max()
+    if free_left.size:  # (I − QQᵀ)K(I − QQᵀ) = K − QSᵀ − SQᵀ
+        image = kernel @ free_left
+        both = free_left, image - free_left @ (free_left.T @ image) / 2
+        kernel = dgemm(-1, np.hstack(both), np.hstack(both[::-1]), 1, kernel.T, trans_b=True, overwrite_c=True).T
+    return kernel, largest
 
 
 def _free_basis(problem: Problem, design: Design, root_weights: Floats, free: Directions) -> tuple[Floats, Floats]:
@@ -115,18 +163,8 @@ class WideSpectrum(Spectrum):
 def from_kernel(problem: Problem, rows: Rows, scales: Floats, usable: Floats, workers: Workers) -> WideSpectrum | None:
     """None where the kernel matrix has lost digits and the rows are dense, so that an SVD of them can be had."""
     space = RowSpace.of(problem, rows, scales, usable)
-    (n, p), design = rows.shape, space.design
-    parts = shares(p, min(workers.threads, max(p // (4 * n), 1)))
-    products = workers.map(
-        lambda part: design.columns(part).row_products(space.held_scales[part]), parts, n * design.stored
-    )
-    kernel = products.pop()
-    while products:
-        kernel += products.pop()
-    if rows.weights is not None:
-        kernel *= np.outer(space.root_weights, space.root_weights)
-    largest = kernel.diagonal().max()
-    kernel = space.project(space.project(kernel).T)
+    n, design = rows.shape[0], space.design
+    kernel, largest = space.kernel(workers)
     with workers.blas(10 * n**3):
         values, vectors = np.linalg.eigh(kernel)
     largest, free_rank = max(largest, values[-1]), space.free_left.shape[1]

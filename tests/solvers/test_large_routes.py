@@ -1,0 +1,135 @@
+"""The routes that large problems take, on problems that are just large enough or with the limits lowered."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from oracle import Case
+from scipy import sparse
+from scipy.special import expit, softmax
+
+import shrinkwise as sw
+from shrinkwise.solvers.glm import quasi_newton, runners
+from shrinkwise.solvers.ridge import spectral
+from shrinkwise.solvers.trace import hat_trace
+
+CLASSES_AND_COUNTS = ["binomial", "multinomial", "poisson"]
+
+
+def weight_decay(seed, family, *shape, **more):
+    return replace(Case.draw(seed, family, "l2", *shape, **more), bounds=None)
+
+
+def hat_matrix_trace(case, model):
+    kept, eta = np.isfinite(case.v), case.eta(model.intercept, model.coef)
+    Z = np.c_[np.full(len(eta), 1.0 * case.intercept), case.X[:, kept]]
+    if case.family == "multinomial":
+        rows = softmax(eta, 1)[:, :, None] * (np.eye(3) - softmax(eta, 1)[:, None])
+    else:
+        rows = {"gaussian": 2 + 0 * eta, "binomial": expit(eta) * expit(-eta), "poisson": np.exp(eta)}[case.family]
+        rows = rows[..., None]
+    ridge = np.append(0, 2 * model.lam * (case.v * case.scales**2)[kept]).repeat(eta.shape[1])
+    hessian = np.einsum("i,ij,icd,ik->jckd", case.weights, Z, rows, Z, optimize=True).reshape(len(ridge), -1)
+    return np.trace(np.linalg.pinv(hessian + np.diag(ridge), rcond=1e-13, hermitian=True) @ hessian)
+
+
+@pytest.fixture
+def secant_steps(monkeypatch):
+    """Rules out Hessians of all the weights, and counts the steps that do without."""
+    monkeypatch.setattr(runners, "CACHED_ENTRIES", 0)
+    monkeypatch.setattr(runners, "LARGEST_HESSIAN", 10)
+    steps, step = [], quasi_newton.quasi_newton_step
+    monkeypatch.setattr(quasi_newton, "quasi_newton_step", lambda *arguments: steps.append(1) or step(*arguments))
+    return steps
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("family", CLASSES_AND_COUNTS)
+def test_steps_with_no_hessian_reach_the_optimum(family, seed, secant_steps):
+    case = weight_decay(seed, family, 90, 20, fill=0.3 if seed % 2 else 1)
+    model = case.fit(sparse.csr_array if seed % 2 else np.asarray, lam=2)
+    assert secant_steps
+    assert case.violation(2, model.intercept, model.coef) < 1e-5
+    assert model.e_aug == pytest.approx(case.least_e_aug(2), abs=1e-7)
+
+
+@pytest.mark.parametrize("family", CLASSES_AND_COUNTS)
+def test_folds_with_no_hessian_score_as_separate_fits_do(family, secant_steps):
+    case, lambdas = weight_decay(3, family, 120, 20, plain=True), [300, 100, 30, 10, 3]
+    folds = [(np.flatnonzero(np.arange(120) % 3 != k), np.arange(k, 120, 3)) for k in range(3)]
+    model = case.fit(lambdas=lambdas, cv=folds)
+    assert secant_steps
+    for lam, score in zip(lambdas, model.validation.mean, strict=True):
+        fits = [(case.rows(train).fit(lam=lam), case.rows(test)) for train, test in folds]
+        assert score == pytest.approx(np.mean([test.e_in(fit.intercept, fit.coef) for fit, test in fits]), rel=1e-3)
+
+
+@pytest.mark.parametrize("family", CLASSES_AND_COUNTS)
+def test_secants_give_way_to_hessians_on_collinear_columns(family):
+    case, rng = weight_decay(2, family, 400, 110, plain=True), np.random.default_rng(2)
+    case = replace(case, X=case.X @ (rng.standard_normal((110, 110)) * np.geomspace(1, 1e-4, 110)[:, None]))
+    model = case.fit(lam=1e-5)
+    assert model.gap < 1e-10
+    assert case.violation(1e-5, model.intercept, model.coef) < 1e-8
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("shape", [(400, 90), (100, 100), (110, 100), (80, 300)])
+@pytest.mark.parametrize("store", [np.asarray, sparse.csc_array])
+def test_one_ridge_solve_needs_no_spectrum(shape, store, seed, monkeypatch):
+    case = weight_decay(seed, "gaussian", *shape, fill=1 if store is np.asarray else 0.08)
+    with monkeypatch.context() as patch:
+        patch.delattr(spectral.Spectral, "lane_spectrum")
+        model = case.fit(store, lam=3)
+    assert case.violation(3, model.intercept, model.coef) < 1e-10
+    assert model.dof == pytest.approx(hat_matrix_trace(case, model), rel=1e-9)
+    assert model.e_aug == pytest.approx(case.e_aug(3, model.intercept, model.coef), rel=1e-10)
+    assert model.gap < 1e-20
+    offset = None if case.offset is None else case.offset[:5]
+    by_spectrum = case.fit(store, dof=model.dof).predict_interval(case.X[:5], offset=offset)
+    assert_allclose(model.predict_interval(case.X[:5], offset=offset), by_spectrum, rtol=1e-6)
+
+
+def test_one_ill_conditioned_ridge_solve_keeps_its_digits():
+    case, rng = weight_decay(1, "gaussian", 300, 90, plain=True), np.random.default_rng(1)
+    X = case.X @ (rng.standard_normal((90, 90)) * np.geomspace(1, 1e-7, 90)[:, None])
+    stacked = np.r_[X - X.mean(axis=0), 1e-5 * np.eye(90)]
+    expected = np.linalg.lstsq(stacked, np.r_[case.y - case.y.mean(), np.zeros(90)])[0]
+    assert_allclose(sw.fit(X, case.y, lam=1e-10, standardize=False).coef, expected, atol=1e-6 * abs(expected).max())
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_the_dof_of_more_weights_than_rows_is_exact(family, seed):
+    case = weight_decay(seed, family, 310, 500, fill=0.03)
+    model = case.fit(sparse.csr_array, lam=20)
+    assert model.dof == pytest.approx(hat_matrix_trace(case, model), rel=1e-8)
+
+
+@pytest.mark.parametrize("shape", [(310, 400), (400, 200)])
+@pytest.mark.parametrize("family", CLASSES_AND_COUNTS)
+@pytest.mark.parametrize("intercept", [True, False])
+def test_an_estimated_dof_is_close(family, shape, intercept, monkeypatch):
+    monkeypatch.setattr("shrinkwise.solvers.lanes.lane_solver.LARGEST_FOR_ONE_SOLVE", 100)
+    case = replace(weight_decay(1, family, *shape, fill=0.03, plain=True), intercept=intercept)
+    model = case.fit(sparse.csr_array, lam=5)
+    assert any("estimate" in note for note in model.notes)
+    assert model.dof == pytest.approx(hat_matrix_trace(case, model), rel=0.04)
+
+
+@pytest.mark.parametrize("shift", [1e-2, 1, 1e4])
+def test_a_diagonal_matrix_leaves_only_the_bias_of_stopping_early(shift):
+    values = np.geomspace(1e-2, 10, 3000)
+    found = hat_trace(lambda vectors: vectors * values, 3000, shift)
+    assert found == pytest.approx(np.sum(values / (values + shift)), rel=0.003)
+
+
+@pytest.mark.parametrize("rows", [4001, 4003])
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_one_reading_of_the_rows_gives_the_fit_of_two(family, rows, monkeypatch):
+    monkeypatch.setattr(runners, "CACHED_ENTRIES", 0)
+    case = replace(Case.draw(rows, family, "l1", rows, 70), offset=np.linspace(-1, 1, rows))
+    model = case.fit(np.ascontiguousarray, lam=30)
+    assert case.violation(30, model.intercept, model.coef) < 1e-8
+    assert model.e_in == pytest.approx(case.e_in(model.intercept, model.coef), rel=1e-10)
