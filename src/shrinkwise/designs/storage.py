@@ -150,6 +150,11 @@ class Dense:
             return np.dot(block.T, block), np.array([np.dot(side, block) for side in sides])
         return np.dot(block.T, block), left_product(sides, block)
 
+    def scaled_gram(self, columns: Indices, factors: Floats, choices: Indices) -> Floats:
+        """BᵀB, where B's column j is column `columns[j]` of [1, Z] times `factors[choices[j]]`."""
+        block = np.vstack([np.ones(self.shape[0]), self.block().T])[columns] * factors[choices]
+        return block @ block.T
+
     def row_products(self, scales: Floats) -> Floats:
         """BBᵀ for B = Z·diag(scales)."""
 
@@ -229,6 +234,13 @@ class Sparse:
             return Dense(part.block()).products(slice(None), root_weights, sides)
         block = part.by_rows if root_weights is None else part.by_rows.multiply(root_weights[:, None]).tocsr()
         return (block.T @ block).toarray(), sides @ block
+
+    def scaled_gram(self, columns: Indices, factors: Floats, choices: Indices) -> Floats:
+        from scipy.sparse import csc_array, hstack
+
+        block = hstack([csc_array(np.ones((self.shape[0], 1))), self.by_columns], format="csc")[:, columns]
+        block.data *= factors[choices.repeat(np.diff(block.indptr)), block.indices]
+        return Sparse(block).products(slice(None), None, factors[:0])[0]
 
     def row_products(self, scales: Floats) -> Floats:
         block = self.by_rows.multiply(scales).tocsr()

@@ -13,7 +13,8 @@ from shrinkwise.arrays import Floats, Indices, Mask
 from shrinkwise.kernels.active_set import Room
 from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW, NORM, gap_of
 from shrinkwise.kernels.compiling import by_type, helper, kernel, lean
-from shrinkwise.kernels.hessians import Hessian, diagonal, entries, move, moves, read, read_one
+from shrinkwise.kernels.hessians import Hessian, diagonal, entries, read
+from shrinkwise.kernels.moves import move, moves, read_unsettled, reads, settle
 from shrinkwise.kernels.vectors import WIDTH, ZERO, dot, fused, load, splat, store
 
 MOST_RELAXATION = 1.2  # beside the momentum, a larger factor was measured to gain nothing
@@ -65,7 +66,7 @@ class _State(NamedTuple):
 def _gradient(state: _State, slot: int) -> float:
     return (
         state.g_start[slot]
-        - read_one(state.hessian, state.terms[slot], state.image)
+        - read_unsettled(state.hessian, state.terms[slot], state.image)
         - state.coupling[slot] * state.follow[1]
     )
 
@@ -169,7 +170,7 @@ def _sweep_groups(units: Groups, state: _State, strength: float, relax: float, a
     for group in active[:count]:
         start, size = units.starts[group], units.starts[group + 1] - units.starts[group]
         threshold = pressure = norm = 0.0
-        read(state.hessian, state.terms[start:], size, state.image, by_slot)
+        reads(state.hessian, state.terms[start:], size, state.image, by_slot)
         for j in range(size):
             slot = np.uint64(start + j)
             unit, threshold = table[L1, slot] or table[NORM, slot], strength if table[L1, slot] > 0 else threshold
@@ -282,6 +283,7 @@ def descend(
         while True:
             w[0] = intercept + follow[1] if follows else w[0]
             has_moved = k > 0 or sweeps > 0 or is_guessed  # the image starts at zero
+            settle(hessian, image)
             read(hessian, terms, d if has_moved else 0, image, product)
             decrements[k] = 0
             for slot in range(d):

@@ -10,7 +10,7 @@ import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.kernels.compiling import by_type, kernel, lean
-from shrinkwise.kernels.vectors import ZERO, add_multiples, add_weighted_rows, dot, dots
+from shrinkwise.kernels.vectors import ZERO, add_multiples, dot, dots
 
 
 class Gram(NamedTuple):
@@ -200,56 +200,6 @@ def _sparse_diagonal(hessian: Hessian, term: int) -> float:
 
 
 diagonal = by_type(Gram=_gram_diagonal, DenseColumns=_dense_diagonal, SparseColumns=_sparse_diagonal)
-
-
-def _gram_move(hessian: Hessian, term: int, step: float, image: Floats) -> None:
-    row = hessian.matrix[term]
-    for i in range(len(row)):
-        image[i] += step * row[i]
-
-
-def _dense_move(hessian: Hessian, term: int, step: float, image: Floats) -> None:
-    outputs, length = hessian.variance.shape
-    column, mean = hessian.columns[term // outputs], hessian.mean[term % outputs]
-    for c in range(outputs):
-        part, variance, own = image[c * length :], hessian.variance[c], 1.0 * (c == term % outputs)
-        for i in range(length):
-            part[i] += step * column[i] * variance[i] * (own - mean[i] if outputs > 1 else 1.0)
-
-
-def _sparse_move(hessian: Hessian, term: int, step: float, image: Floats) -> None:
-    outputs, length = hessian.variance.shape
-    if outputs == 1:
-        for entry in range(hessian.starts[term], hessian.starts[term + 1]):
-            image[hessian.rows[entry]] += step * hessian.values[entry] * hessian.variance[0, hessian.rows[entry]]
-        return
-    column, output = divmod(term, outputs)
-    for c in range(outputs):
-        part, variance, mean, own = image[c * length :], hessian.variance[c], hessian.mean[output], 1.0 * (c == output)
-        for entry in range(hessian.starts[column], hessian.starts[column + 1]):
-            row = hessian.rows[entry]
-            part[row] += step * hessian.values[entry] * variance[row] * (own - mean[row])
-
-
-# Add to `image` the image of a step in one term.
-move = by_type(Gram=_gram_move, DenseColumns=_dense_move, SparseColumns=_sparse_move)
-
-
-def _each_move(hessian: Hessian, terms: Indices, steps: Floats, count: int, image: Floats) -> None:
-    for i in range(count):
-        move(hessian, terms[i], steps[i], image)
-
-
-def _dense_moves(hessian: Hessian, terms: Indices, steps: Floats, count: int, image: Floats) -> None:
-    if len(hessian.variance) == 1:
-        add_weighted_rows(hessian.columns, terms, steps, count, hessian.variance, image)
-        return
-    for i in range(count):
-        move(hessian, terms[i], steps[i], image)
-
-
-# The same for a few terms at once.
-moves = by_type(Gram=_gram_add, DenseColumns=_dense_moves, SparseColumns=_each_move)
 
 
 @lean

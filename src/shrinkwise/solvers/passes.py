@@ -102,6 +102,20 @@ def hessian(problem: Problem, weights: Floats, columns: Indices, lane: int, work
     return blocks.transpose(2, 0, 3, 1).reshape(width * outputs, -1) if family.is_coupled else blocks
 
 
+def hessian_of_slots(problem: Problem, weights: Floats, columns: Indices, slots: Indices, workers: Workers) -> Floats:
+    """These rows and columns of the whole data's `hessian` for many classes, where they are few of them."""
+    places, classes = np.divmod(slots, len(weights))
+
+    def sums(rows: Rows) -> Floats:
+        design, roots = design_for(problem, rows, columns), np.sqrt(rows.row_weights)
+        mean = problem.family.mean(predictor(design, weights, rows.offset))
+        gram = design.scaled_gram(places, roots * mean, classes)
+        within = design.scaled_gram(places, roots * np.sqrt(mean * (1 - mean)), classes)
+        return np.where(classes == classes[:, None], within, -gram)
+
+    return problem.source.reduce(sums, workers, 2 * len(slots))
+
+
 def hessian_diagonal(problem: Problem, weights: Floats, lane: int, workers: Workers) -> Floats:
     """The loss's Hessian as (2, outputs, 1 + terms): each weight's entry with its intercept, and with itself."""
     family = problem.family

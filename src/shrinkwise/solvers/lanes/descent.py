@@ -10,6 +10,7 @@ from shrinkwise.kernels.certificate import HIGH, L1, LOW
 from shrinkwise.kernels.descent import SWEEPS_AT_ONCE, Groups, Singles, Stop, Trail, descend
 from shrinkwise.kernels.hessians import Hessian, entries_per_slot, image_length
 from shrinkwise.kernels.inner_solvers import Sweeps
+from shrinkwise.kernels.moves import owed_length
 from shrinkwise.kernels.vectors import WIDTH
 from shrinkwise.solvers.lanes.group_newton import polish_groups
 from shrinkwise.solvers.lanes.tables import Layout
@@ -74,7 +75,7 @@ class Descent:
 
     def sweeps(self, hessian: Hessian, layout: Layout, w: Floats) -> Sweeps:
         """All that a call of the kernel needs."""
-        table, length = layout.table, image_length(hessian)
+        table, length = layout.table, image_length(hessian) + owed_length(hessian)
         units: Any = self._groups(layout) if len(layout.starts) else Singles(layout.starts, np.full(len(w), -1.0))
         follows = bool(layout.outputs == 1 and table[L1, 0] == 0 and table[LOW, 0] < table[HIGH, 0])
         room = Room(np.zeros((8, len(w) + WIDTH)), np.empty((1, len(w)), np.int64), np.empty(length))

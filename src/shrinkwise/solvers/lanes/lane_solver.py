@@ -236,6 +236,8 @@ class LaneSolver(Solver):
         return weights
 
     def hessian(self, moving: Moving) -> Floats:
+        if moving.is_scattered:
+            return passes.hessian_of_slots(self.problem, moving.weights, moving.columns, moving.slots, self.workers)
         return passes.hessian(self.problem, moving.weights, moving.columns, 0, self.workers)
 
     def _moving(self, fits: Fits, row: int) -> Moving:
@@ -278,7 +280,7 @@ class LaneSolver(Solver):
             moving = self._moving(fits, row)
             if not moving.can_be_factored:
                 raise InputError(
-                    f"cv='alo' takes up to {LARGEST_EXACT:,} active weights, not {moving.weights.size:,}. Use cv=10."
+                    f"cv='alo' takes up to {LARGEST_EXACT:,} active weights, not {len(moving.slots):,}. Use cv=10."
                 )
             root = moving.inverse_root(self.hessian(moving), self.tables.groups)
             self.workers.tick(1)

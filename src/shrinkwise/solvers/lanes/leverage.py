@@ -44,8 +44,12 @@ class Moving:
 
     @property
     def can_be_factored(self) -> bool:
-        """The Hessian is formed for every class of a moving term."""
-        return len(self.slots) <= LARGEST_EXACT and self.weights.size <= 2 * LARGEST_EXACT
+        return len(self.slots) <= LARGEST_EXACT
+
+    @property
+    def is_scattered(self) -> bool:
+        """Whether so few classes of each term move that the Hessian is best formed for those alone."""
+        return len(self.weights) > 1 and 0 < 2 * len(self.slots) <= self.weights.size
 
     def _factored(self, hessian: Floats, groups: Indices | None) -> tuple[Indices, Floats, Floats]:
         """An independent set of the moving slots, and over those P and the lower triangular B with BᵀB = (H + P)⁻¹.
@@ -89,7 +93,7 @@ class Moving:
     def inverse_root(self, hessian: Floats, groups: Indices | None) -> Floats:
         """B, over all slots."""
         slots, _, inverse = self._factored(hessian, groups)
-        root = np.zeros((len(slots), len(hessian)))
+        root = np.zeros((len(slots), self.weights.size))
         root[:, slots] = inverse
         return root
 
