@@ -110,7 +110,8 @@ class Newton:
         (outputs, rows), slots, count = lane.observed.y.shape, len(task.start), len(task.strengths)
         out, done = self._prepare(task, (count if keeps_residuals else 1, outputs * rows)), 0
         layout, quadratic = task.layout, lane.quadratic
-        self.search.refresh = self.search.refresh or not quadratic.has_factor
+        if lane.hessian is lane.columns and not quadratic.has_factor:  # a new Hessian then costs nothing more
+            self.search.refresh = True
         record = np.array([tuple(vars(self.search).values())], SEARCH_RECORD)
         problem = lane.observed, lane.row_weights, lane.columns, lane.hessian, lane.terms, layout.table
         scratch = np.empty((outputs + 2, rows)), np.empty((5, slots)), np.empty((4, outputs * rows))

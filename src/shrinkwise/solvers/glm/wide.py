@@ -40,32 +40,34 @@ class ColumnStepper:
 
 class WideNewton(WorkingSet):
     few_sparse_rows = 500  # each new Hessian costs a new factor
+    passes_per_solution = 10
 
     def __init__(self, problem: Problem, workers: Workers) -> None:
         self._null = NullModel.of(problem, workers)
         super().__init__(problem, workers, self._null.variance)
         self._observed, self._offset = passes.observed(problem, self.rows), self.rows.offset_by_output
-        self._newtons: dict[int, Newton] = {}
+        self._newtons: dict[Lane, Newton] = {}
 
-    def lane(self, at: int) -> Lane:
-        lane = super().lane(at)
-        if at not in self._newtons:
-            null = self._null.loss_per_weight * float(self.weights[at])
-            self._newtons[at] = Newton(Search(null, is_fold=at > 0), len(lane.w))
-            lane.w[: self.tables.outputs] = self._null.intercepts[at]
-            lane.curve(*np.ones((2, *self._offset.shape)))
+    def new_lane(self, at: int) -> Lane:
+        lane, null = super().new_lane(at), self._null.loss_per_weight * float(self.weights[at])
+        self._newtons[lane] = Newton(Search(null, is_fold=at > 0), len(lane.w))
+        lane.w[: self.tables.outputs] = self._null.intercepts[at]
+        lane.curve(*np.ones((2, *self._offset.shape)))
         return lane
 
+    def splits_its_path(self) -> bool:
+        return self.rows.design.is_sparse and self._offset.size > self.few_sparse_rows and not self._is_small
+
     def moved(self, lane: Lane, slots: Indices) -> None:
-        self._newtons[lane.at].renumber(slots, lane.layout.resting())
+        self._newtons[lane].renumber(slots, lane.layout.resting())
 
     def rewind(self, lane: Lane, weights: Floats) -> None:
         super().rewind(lane, weights)
-        self._newtons[lane.at].history = empty_history(len(weights))
+        self._newtons[lane].history = empty_history(len(weights))
 
     def _run(self, lane: Lane, strengths: Floats, decrement_tol: float, exact: bool = False) -> Solutions:
         task = Task(lane.layout, strengths, lane.w, self.path_tol, decrement_tol, exact)
-        newton = self._newtons[lane.at]
+        newton = self._newtons[lane]
         if self.tables.groups is None and not lane.quadratic.descends(lane.hessian, lane.layout, len(lane.w)):
             parts = lane.row_weights, lane.hessian, lane.hessian, lane.terms, lane.quadratic
             if fits := newton.compiled(task, InMemory(self._observed, self._offset.ravel(), *parts), True):

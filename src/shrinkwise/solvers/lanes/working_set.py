@@ -25,7 +25,7 @@ from shrinkwise.solvers.lanes.lane_solver import LanePath, LaneSolver
 from shrinkwise.solvers.lanes.quadratic import Quadratic
 from shrinkwise.solvers.lanes.tables import Layout, Tables, spread_over_outputs
 
-BATCH = 8
+BATCH, TWIN_BATCH = 8, 6
 FEW_ENTRIES = 40_000  # a design that small costs less to solve whole than to screen
 
 
@@ -111,6 +111,7 @@ class Lane:
 class WorkingSet(LaneSolver):
     stride = 0.3
     few_sparse_rows = 1000
+    passes_per_solution = 1  # over the working set, at the least
 
     def __init__(self, problem: Problem, workers: Workers, variance: float = 1.0) -> None:
         super().__init__(problem, workers)
@@ -121,7 +122,6 @@ class WorkingSet(LaneSolver):
         self.y_spread = rows.y_spread()
         self.tables, self.weights = Tables(problem, spread, self.y_spread.sd[:, 0], variance), spread.weight
         self.columns = columns_of(rows.centred if problem.intercept else rows.design)
-        self._lanes: dict[int, Lane] = {}
 
     @abstractmethod
     def attempt(self, lane: Lane, strengths: Floats) -> Attempt:
@@ -133,16 +133,20 @@ class WorkingSet(LaneSolver):
     def has_rough_folds(self) -> bool:
         return True
 
+    def splits_its_path(self) -> bool:
+        """Whether a path with no folds is shared between two lanes, for which little may carry from λ to λ."""
+        return False
+
     def moved(self, lane: Lane, slots: Indices) -> None:
         """The lane's working set has changed."""
 
-    def lane(self, at: int) -> Lane:
-        if at not in self._lanes:
-            quadratic = Quadratic(
-                self.workers, is_rough=at > 0 and self.has_rough_folds(), few_rows=self.few_sparse_rows
-            )
-            self._lanes[at] = Lane(at, self.tables, self.columns, self.rows.weights_in(at), quadratic)
-        return self._lanes[at]
+    def new_lane(self, at: int) -> Lane:
+        quadratic = Quadratic(self.workers, is_rough=at > 0 and self.has_rough_folds(), few_rows=self.few_sparse_rows)
+        return Lane(at, self.tables, self.columns, self.rows.weights_in(at), quadratic)
+
+    @cached_property
+    def lanes(self) -> list[Lane]:
+        return [self.new_lane(at) for at in range(len(self.weights))]
 
     def _gradients(self, attempts: Sequence[Attempt]) -> Callable[[int], Floats]:
         """Gives each attempt's, over all terms, as (λ, outputs, terms)."""
@@ -162,19 +166,32 @@ class WorkingSet(LaneSolver):
 
     @cached_property
     def _null_gradients(self) -> list[Floats]:
-        lanes = range(len(self.weights))
-        gradients = self._gradients([self._start(self.lane(at)) for at in lanes])
-        return [gradients(at)[0] for at in lanes]
+        gradients = self._gradients([self._start(lane) for lane in self.lanes])
+        return [gradients(lane.at)[0] for lane in self.lanes]
 
     def null_gradient(self) -> Floats:
         return self._null_gradients[0]
 
     def follow(self, strengths: Floats) -> list[LanePath]:
-        lanes = [self.lane(at) for at in range(len(self.weights))]
-        for lane, gradient in zip(lanes, self._null_gradients, strict=True):
+        for lane, gradient in zip(self.lanes, self._null_gradients, strict=True):
             if not lane.w[lane.layout.table[L1] > 0].any():
                 lane.scores = self.tables.pressures(lane.at, gradient) / self._checked(strengths[:BATCH])[-1]
-        return self._follow(lanes, strengths)
+        if len(self.lanes) == 1 and len(strengths) > 4 * BATCH and self.splits_its_path():
+            return [self._by_two_lanes(self.lanes[0], strengths)]
+        return self._follow(self.lanes, [strengths] * len(self.lanes), BATCH)
+
+    def _by_two_lanes(self, whole: Lane, strengths: Floats) -> LanePath:
+        """Each takes every other strength. They do so on any number of threads, which must not change the answer."""
+        twin = self.new_lane(0)
+        twin.scores = whole.scores.copy()
+        self.moved(twin, twin.use(whole.layout))
+        self.rewind(twin, whole.w)
+        halves = self._follow([whole, twin], [strengths[::2].copy(), strengths[1::2].copy()], TWIN_BATCH)
+        return LanePath.join(halves)[np.argsort(np.argsort(np.arange(len(strengths)) % 2, kind="stable"))]
+
+    @property
+    def _is_small(self) -> bool:
+        return self.rows.design.stored + 8 * self.rows.shape[1] <= FEW_ENTRIES and self.tables.outputs == 1
 
     def _checked(self, strengths: Floats) -> Floats:
         """Gradients are known only to rounding, so no smaller strength can be told from zero."""
@@ -186,46 +203,46 @@ class WorkingSet(LaneSolver):
         design, solutions = self.rows.design, len(self.weights) * BATCH * self.tables.outputs
         return 3 if not design.is_sparse and design.stored > 4e6 and 4 * solutions > design.shape[0] else 1
 
-    def _follow(self, lanes: list[Lane], strengths: Floats) -> list[LanePath]:
-        kept: dict[int, list[LanePath]] = {lane.at: [] for lane in lanes}
-        done, stuck = dict.fromkeys(kept, 0), dict.fromkeys(kept, False)
-        is_small = self.rows.design.stored + 8 * self.rows.shape[1] <= FEW_ENTRIES and self.tables.outputs == 1
-        size = len(strengths) if is_small else BATCH
+    def _follow(self, lanes: list[Lane], wanted: list[Floats], size: int) -> list[LanePath]:
+        """Take each lane along its `wanted` strengths, `size` at a time."""
+        kept: dict[Lane, list[LanePath]] = {lane: [] for lane in lanes}
+        left, stuck = dict(zip(lanes, wanted, strict=True)), dict.fromkeys(kept, False)
+        size = len(wanted[0]) if self._is_small else size
 
         def attempt(lane: Lane) -> Attempt:
-            self.moved(lane, lane.choose(keep_all=stuck[lane.at], take_all=is_small))
-            return self.attempt(lane, strengths[done[lane.at] :][:size])
+            self.moved(lane, lane.choose(keep_all=stuck[lane], take_all=self._is_small))
+            return self.attempt(lane, left[lane][:size])
 
         def keep(lane: Lane, attempt: Attempt, gradients: Floats) -> None:
-            batch, layout = strengths[done[lane.at] :][:size], lane.layout
+            batch, layout = left[lane][:size], lane.layout
             held = lane.check(gradients, self._checked(batch))
             gaps = self.complete_gaps(lane, attempt, gradients, batch)
             path = LanePath(np.sort(layout.columns), layout.by_column(attempt.weights), attempt.losses, gaps)
-            kept[lane.at].append(path[:held].nonzero())
-            done[lane.at], stuck[lane.at] = done[lane.at] + held, held == 0
+            kept[lane].append(path[:held].nonzero())
+            left[lane], stuck[lane] = left[lane][held:], held == 0
             if held < len(batch):
                 self.rewind(lane, attempt.weights[held])
             self.workers.tick(held)
 
         def advance(going: list[Lane]) -> None:
             work = len(going) * size * len(going[0].w) * entries_per_slot(going[0].hessian)
-            attempts = self.workers.map(attempt, going, 2 * work)
+            attempts = self.workers.map(attempt, going, 2 * work * self.passes_per_solution)
             gradients, work = self._gradients(attempts), len(going) * size * self.rows.shape[1]
             self.workers.map(lambda at: keep(going[at], attempts[at], gradients(at)), range(len(going)), 2 * work)
 
-        while lanes := [lane for lane in lanes if done[lane.at] < len(strengths)]:
-            for some in shares(len(lanes), self._turns):
-                advance(lanes[some])
-        return [LanePath.join(kept.pop(at)) for at in done]
+        while going := [lane for lane in lanes if len(left[lane])]:
+            for some in shares(len(going), self._turns):
+                advance(going[some])
+        return [LanePath.join(kept.pop(lane)) for lane in lanes]
 
     def resume(self, strength: Floats, start: Floats) -> LanePath:
-        lane = self.lane(0)
+        lane = self.lanes[0]
         lane.scores[:] = 0
         self.move_to(lane, self.tables.layout(0, self.tables.whole_groups(lane.always | start.any(axis=0))), start)
-        return self._follow([lane], strength)[0]
+        return self._follow([lane], [strength], 1)[0]
 
     def refit(self, at: int, movable: Mask, start: Floats) -> LanePath | None:
-        lane = self.lane(at)
+        lane = self.lanes[at]
         layout = self.tables.layout(at, np.flatnonzero(lane.always | movable.any(axis=0)))
         self.move_to(lane, layout.restricted(movable[:, layout.columns].T.ravel()), start)
         if not self.has_finite_fit(lane):
