@@ -32,11 +32,15 @@ def _for_user(coefs: Coefs, training: Training) -> Coefs:
     return Coefs(coefs.columns[:-1], np.concatenate([coefs.values[..., -1:], coefs.values[..., 1:-1]], axis=-1))
 
 
-def _by_target(values: Floats, training: Training, problem: Problem) -> Any:
+def _by_target(values: Floats, has_targets: bool) -> Any:
     """Drop the last axis, the targets', unless y had one."""
-    if training.recipe.is_2d and not problem.family.is_coupled:
+    if has_targets:
         return np.array(values)
     return values[..., 0] if values.ndim > 1 else float(values[0])
+
+
+def _has_targets(training: Training, problem: Problem) -> bool:
+    return training.recipe.is_2d and not problem.family.is_coupled
 
 
 def _shortfall(problem: Problem, gap: float, what: str) -> list[str]:
@@ -56,11 +60,10 @@ def make_path(outcome: Outcome, training: Training, problem: Problem, alone: boo
     fits, notes = outcome.path, [*training.notes, *outcome.notes]
     if alone:
         notes += _shortfall(problem, float(fits.gaps.max()), "Some solutions are")
-    omega, dof, e_in, gaps = (
-        _by_target(each, training, problem) for each in (fits.omega, fits.dof, fits.e_in, fits.gaps)
-    )
+    has_targets = _has_targets(training, problem)
+    omega, dof, e_in, gaps = (_by_target(each, has_targets) for each in (fits.omega, fits.dof, fits.e_in, fits.gaps))
     if find := outcome.later_dof:
-        dof = lambda: _by_target(find(), training, problem)  # noqa: E731
+        dof = lambda: _by_target(find(), has_targets)  # noqa: E731
     solutions = _for_user(fits.coefs, training)
     return Path(fits.lambdas, omega, dof, e_in, gaps, tuple(dict.fromkeys(notes)), solutions, training.recipe)
 
@@ -87,7 +90,7 @@ def make_model(outcome: Outcome, training: Training, problem: Problem, plan: Pla
         )
 
     def shaped(values: Floats) -> Any:
-        return _by_target(values, training, problem)
+        return _by_target(values, _has_targets(training, problem))
 
     validation = e_val = None
     if curve is not None:

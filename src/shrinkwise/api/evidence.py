@@ -128,7 +128,7 @@ def _sampled(rows: Rows, chosen: Selection, coefs: Coefs, columns: Indices) -> S
     else:
         # Products with whole rows cost less than gathering most of their cells.
         values = coefs.over(np.arange(rows.shape[1]))[0]
-        few = 8 * len(terms) < len(rows.y) and not rows.design.is_sparse
+        few = (1 + 7 / len(values)) * len(terms) < len(rows.y) and not rows.design.is_sparse
         fitted = rows.design.rows(chosen).times(values[:, 1:]) if few else rows.design.times(values[:, 1:])[:, chosen]
         fitted = fitted.T + values[:, 0]
     weights = np.ones(len(terms)) if rows.weights is None else rows.weights[chosen].copy()

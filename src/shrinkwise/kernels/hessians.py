@@ -33,6 +33,7 @@ class SparseColumns(NamedTuple):
 
 
 Hessian = Any
+CACHED_TERMS = 48  # whose columns are used for every λ while they are in the cache
 
 
 def _gram_length(hessian: Hessian) -> int:
@@ -215,8 +216,9 @@ def add_predictor(hessian: Hessian, terms: Indices, w: Floats, used: Indices, fa
 @kernel
 def predictors(hessian: Hessian, terms: Indices, weights: Floats, used: Indices, factors: Floats, out: Floats) -> None:
     """out[k] += Z·weights[k], for weights (k, terms) and out (k, outputs·rows)."""
-    for k in range(len(weights)):
-        add_predictor(hessian, terms, weights[k], used, factors, out[k])
+    for start in range(0, len(terms), CACHED_TERMS):
+        for k in range(len(weights)):
+            add_predictor(hessian, terms[start : start + CACHED_TERMS], weights[k][start:], used, factors, out[k])
 
 
 @kernel

@@ -14,7 +14,7 @@ from shrinkwise.selection import controls
 from shrinkwise.selection.criteria import CRITERIA, criterion
 from shrinkwise.selection.cross_validation import CrossValidation
 from shrinkwise.selection.grids import automatic_grid, beyond_the_edge, is_saturated
-from shrinkwise.selection.later_dof import later_dof, with_own_rows
+from shrinkwise.selection.later_dof import dof_from_a_copy, later_dof, with_own_rows
 from shrinkwise.selection.relaxing import best_mix
 from shrinkwise.selection.scoring import Curve, Metric
 from shrinkwise.solvers.choice import solver_for
@@ -92,9 +92,12 @@ def select(problem: Problem, plan: Plan, workers: Workers) -> Outcome:
     if plan.relax:
         return _relaxed(validator, fits.lambdas)
     rows = best_rows(curve, plan.metric.sign)[plan.rule == "1se"]
-    fits = _with_affordable_dof(solver, fits, INCIDENTAL_DOF_FLOPS)
+    later = None
+    is_affordable = np.isnan(fits.dof).any() and solver.dof_flops(fits) <= INCIDENTAL_DOF_FLOPS
+    if is_affordable and not (later := dof_from_a_copy(solver, fits)):
+        fits = controls.with_dof(solver, fits)
     chosen = [_finished(solver, target, fits.target(target)[row : row + 1]) for target, row in enumerate(rows.tolist())]
-    return validator.outcome(fits, chosen, curve, rows)
+    return replace(validator.outcome(fits, chosen, curve, rows), later_dof=later)
 
 
 def _relaxed(validator: "Validator", lambdas: Floats) -> Outcome:
@@ -158,10 +161,6 @@ def _descending(solver: Solver, lambdas: Floats) -> tuple[Floats, Indices | None
         return lambdas, None
     grid, order = np.unique(-lambdas, return_inverse=True)
     return np.abs(grid), order
-
-
-def _with_affordable_dof(solver: Solver, fits: Fits, flops: float) -> Fits:
-    return controls.with_dof(solver, fits) if np.isnan(fits.dof).any() and solver.dof_flops(fits) <= flops else fits
 
 
 def _sizes(plan: Plan, only_largest: bool) -> Callable[[Any], Solved]:

@@ -10,6 +10,8 @@ from shrinkwise.designs.rows import Rows
 from shrinkwise.designs.storage import BLOCK_ENTRIES, design_of
 from shrinkwise.errors import InputError
 from shrinkwise.problem.problem import Problem
+from shrinkwise.runtime.workers import Workers
+from shrinkwise.solvers.choice import solver_for
 from shrinkwise.solvers.solver import Fits, Solver
 from shrinkwise.solvers.trace import LARGEST_EXACT
 
@@ -21,7 +23,20 @@ def with_own_rows(problem: Problem) -> Problem:
         return problem
     array = rows.design.array.copy() if rows.design.is_sparse else np.copy(rows.design.array)
     weights, offset = (None if values is None else values.copy() for values in (rows.weights, rows.offset))
-    return problem.on(replace(rows, design=design_of(array), weights=weights, offset=offset))
+    return problem.on(replace(rows, design=design_of(array), y=rows.y.copy(), weights=weights, offset=offset))
+
+
+def dof_from_a_copy(solver: Solver, fits: Fits) -> Callable[[], Floats] | None:
+    """For a model's path, which must not keep the solver or the caller's rows. None unless they are few."""
+    problem = solver.problem.without_folds()
+    if not solver.gives_dof_of_any_fit or (own := with_own_rows(problem)) is problem:
+        return None
+
+    def find() -> Floats:
+        with Workers(1) as workers:
+            return solver_for(own, workers).dof(fits)
+
+    return find
 
 
 def later_dof(solver: Solver, fits: Fits) -> Callable[[], Floats] | None:

@@ -48,6 +48,7 @@ class LanePath:
 class LaneSolver(Solver):
     # Warm starts come from a λ at most this factor away; more are solved on the way where the grid is coarser.
     stride = 0.0
+    gives_dof_of_any_fit = True
     y_origin: float = 0.0
     tables: Tables
     weights: Floats  # (lanes,): N

@@ -61,15 +61,23 @@ class _Piece:
             tallies.append(self._scored(self._inside(spectrum, shrinkage[span]), denominators[span], score))
         return type(tallies[0]).join(tallies)
 
-    def tally_mixed(self, spectrum: Spectrum, mixture: Floats, shapes: Floats, score: Scorer) -> Any:
+    def tally_mixed(self, spectrum: Spectrum, mixture: Floats, shapes: Floats, majors: int, score: Scorer) -> Any:
         """The same for d = mixture·shapes."""
         (targets, size), tallies = self.outside.shape, []
         denominators = self._denominators(mixture @ (shapes @ self.left_squared))
+        # A shape of little weight needs few digits, and a product in float32 is twice as fast.
+        sizes = np.abs(spectrum.projections).max(axis=1, keepdims=True) + 1e-300
+        shrunk = (shapes[:, None] * (spectrum.projections / sizes)).reshape(-1, len(self.left))
+        major, minor = shrunk[: majors * targets], shrunk[majors * targets :].astype(np.float32)
         for block in spans(size, max(8 * BLOCK_ENTRIES // (len(shapes) * targets), 256)):
             piece = self.only(block)
-            parts = piece._inside(spectrum, shapes)
+            parts = np.empty((len(shapes), *piece.outside.shape))
+            flat = parts.reshape(len(shrunk), -1)
+            np.matmul(major, piece.left, out=flat[: len(major)])
+            flat[len(major) :] = minor @ piece.left.astype(np.float32)
             for some in spans(block.stop - block.start, max(BLOCK_ENTRIES // (len(mixture) * targets), 16)):
                 inside = np.tensordot(mixture, parts[..., some], 1)
+                inside *= sizes
                 tallies.append(piece.only(some)._scored(inside, denominators[:, block][:, some], score))
         return total(tallies)
 
@@ -87,15 +95,20 @@ class _Piece:
         return score(self.rows, np.subtract(self.rows.y.T, residuals, out=residuals))
 
 
-def _low_rank(spectrum: Spectrum, shrinkage: Floats) -> tuple[Floats, Floats] | None:
-    """d is smooth in λ and s², so a few singular vectors give the residuals to ten digits. None if too many."""
+def _low_rank(spectrum: Spectrum, shrinkage: Floats) -> tuple[Floats, Floats, int] | None:
+    """d is smooth in λ and s², so a few singular vectors give the residuals to ten digits. None if too many.
+
+    Last comes how many of them need float64.
+    """
     (count, size), targets = shrinkage.shape, len(spectrum.rest)
     allowed = 1e-10 * np.sqrt((spectrum.rest / (spectrum.null + 1e-300)).min())
     if spectrum.count * size * count * targets < LARGE_PRODUCT or allowed < 1e-14:
         return None
     left, values, right = np.linalg.svd(shrinkage, full_matrices=False)
     rank = max(int(np.count_nonzero(values > allowed)), 1)
-    return (left[:, :rank] * values[:rank], right[:rank]) if rank * (count + size) < 0.8 * count * size else None
+    if rank * (count + size) >= 0.8 * count * size:
+        return None
+    return left[:, :rank] * values[:rank], right[:rank], int(np.count_nonzero(values > 3e7 * allowed))
 
 
 def leave_one_out(
