@@ -98,7 +98,7 @@ def newton_path(
             if share < 0:
                 return -1
             if share < 1:
-                shorten(table, base, w, share)
+                shorten(table, base, w, share, search.cuts)
                 continue
             _copy(w, base, 1.0)
             search.is_fresh = search.refresh

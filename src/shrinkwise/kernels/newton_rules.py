@@ -45,6 +45,7 @@ class Search:
     steps_left: float = 0
     step_tol: float = 0.0  # the gap to which a step's own problem is solved
     has_step: bool = False
+    cuts: float = 0  # how often the step has been shortened
     last_decrement: float = math.inf
     # Of the best point so far, the *base*. No point is taken whose objective is above `ceiling`.
     ceiling: float = math.inf
@@ -78,9 +79,10 @@ def share_to_keep(search: Search, loss: float, objective: float, gap: float, cur
     if objective <= search.ceiling + 1e-12 * search.null + 1e-14 * curvature:
         search.ceiling, search.loss, search.gap = objective, loss, gap / search.null
         search.penalty = (objective - loss) / search.strength if search.strength else 0.0
-        search.refresh = search.refresh or search.exact
+        search.refresh, search.cuts = search.refresh or search.exact, 0
         return 1.0
     search.refresh, search.contraction, search.last_decrement = True, 1.0, math.inf
+    search.cuts += 1
     if search.has_step and search.steps_left > 0:
         return 0.5 if objective < 2 * search.ceiling else 0.1
     search.ceiling = math.inf
@@ -119,10 +121,13 @@ def is_solved(search: Search, decrement: float, curvature: float) -> bool:
 
 
 @kernel
-def shorten(table: Floats, base: Floats, w: Floats, share: float) -> None:
-    """Keep at most this share of the step, and so little that no term moves the predictor by much over LONGEST_STEP."""
+def shorten(table: Floats, base: Floats, w: Floats, share: float, cuts: float) -> None:
+    """Keep this share of the step. If two cuts have not done, let no term move the predictor much past LONGEST_STEP.
+
+    That comes last, because collinear terms take long steps that cancel.
+    """
     length = 1e-300
-    for slot in range(len(w)):
+    for slot in range(len(w) if cuts > 2 else 0):
         length = max(length, abs(w[slot] - base[slot]) * table[NORM, slot] / table[NORM, 0])
     share = min(share, LONGEST_STEP / length)
     for slot in range(len(w)):

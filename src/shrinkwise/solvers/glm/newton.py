@@ -187,7 +187,7 @@ def _solve(
         if share < 0:
             raise InputError(OUT_OF_RANGE)
         if share < 1:
-            rules.shorten(table, base, w, share)
+            rules.shorten(table, base, w, share, float(search.cuts))
             continue
         base = w
         w, decrement = stepper.step(layout, search, base, point)
