@@ -8,6 +8,7 @@ from shrinkwise.kernels.certificate import HIGH, LOW, NORM
 from shrinkwise.kernels.compiling import kernel, shared
 
 MOST_STEPS = 300
+SECANT_STEPS = 100  # that count as one
 MOST_FOLD_STEPS = 60  # at λ = 0, where a fold may have no finite optimum although the whole has one
 # Decrements, over the null loss: along a path (times tol), for the model that is returned, and to tell separation.
 PATH_DECREMENT, FINAL_DECREMENT, SEPARATION_DECREMENT = 1e-3, 1e-20, 1e-10
@@ -72,7 +73,7 @@ def is_hopeless(search: Search, loss: float) -> bool:
 @shared
 def share_to_keep(search: Search, loss: float, objective: float, gap: float, curvature: float) -> float:
     """1 if this point becomes the base. Else the share of the way to it to try next, or −1 if the base overflows."""
-    search.steps_left -= 1
+    search.steps_left -= 1 / SECANT_STEPS if search.by_secants else 1
     if search.ceiling == math.inf and is_hopeless(search, objective):
         return -1.0
     # The loss of large counts is a small difference of terms as large as the curvature.
