@@ -15,8 +15,8 @@ from shrinkwise.solvers import passes
 from shrinkwise.solvers.glm.newton import Point, Step, Stepper
 from shrinkwise.solvers.lanes.tables import Layout
 
-MEMORY = 3  # more secants were measured to save no steps
-FEWEST_STEPS, MOST_STEPS = 5, 30  # on one diagonal: where progress has stalled, and otherwise
+MEMORY = 4  # more secants were measured to save no steps
+STEPS_PER_DIAGONAL = 20
 
 
 class QuasiNewtonStepper:
@@ -25,7 +25,7 @@ class QuasiNewtonStepper:
     def __init__(self, at: int, problem: Problem, workers: Workers, newton: Stepper | None, patience: float) -> None:
         self._at, self._problem, self._workers, self._newton = at, problem, workers, newton
         self._patience = patience if newton else np.inf
-        self._steps, self._renewed, self._last_step = 0, 0, np.inf
+        self._steps, self._last_step = 0, np.inf
 
     def _diagonal_at(self, layout: Layout, w: Floats) -> Diagonal:
         sums = passes.hessian_diagonal(self._problem, layout.by_column(w), self._at, self._workers)
@@ -43,8 +43,8 @@ class QuasiNewtonStepper:
             return self._newton.step(layout, search, w, point)
         if not self._steps:
             self._secants = Secants(np.empty((2, MEMORY + 1, len(w))), np.zeros(1, np.int64), np.zeros((3, MEMORY + 1)))
-        if not self._steps or self._steps - self._renewed >= (FEWEST_STEPS if search.refresh else MOST_STEPS):
-            self._diagonal, self._renewed = self._diagonal_at(layout, w), self._steps
+        if self._steps % STEPS_PER_DIAGONAL == 0:
+            self._diagonal = self._diagonal_at(layout, w)
         self._steps += 1
         search.patience, search.is_fresh, search.by_secants = 1.0, False, True
         step, scratch = np.empty(len(w)), np.empty((2, len(w) + layout.outputs))

@@ -63,6 +63,7 @@ class MatrixStepper:
         # In memory a Hessian costs about terms/8 evaluations. Elsewhere it costs one pass, as an evaluation does.
         dearness = min(p * tables.outputs / 2000, 0.25) * isinstance(problem.source, Rows)
         self._patience = 0.03 if n * (p * tables.outputs) ** 2 < 3e6 else 0.15 + dearness
+        self._patience *= 2 if problem.is_one_solve and n * p > 3e5 else 1  # no later λ helps to repay a Hessian
         # Where a pass costs more than a new factor, the Hessian is updated at each step.
         self.learns = n * p > max(1e6 if at else 3e5, (p * tables.outputs) ** 3 / 10)
         self._scale, self._few_terms = 1.0, FEW_TERMS_IN_FOLDS if problem.source.fold_count else FEW_TERMS

@@ -58,7 +58,7 @@ class GatheredColumns:
 class CompressedColumns:
     def __init__(self, design: Sparse) -> None:
         n, matrix = design.shape[0], design.by_columns
-        self._starts = np.append(0, matrix.indptr.astype(np.int64) + n).astype(np.uint64)
+        self._design, self._starts = design, np.append(0, matrix.indptr.astype(np.int64) + n).astype(np.uint64)
         self._rows = np.concatenate([np.arange(n), matrix.indices], dtype=np.uint32, casting="unsafe")
         self._values = np.concatenate([np.ones(n), matrix.data])
 
@@ -72,6 +72,8 @@ class CompressedColumns:
         """As they are asked for: a sparse product gains nothing from more than eight residuals."""
 
         def of(some: slice) -> Floats:
+            if len(residuals[some]) == 1:
+                return self._design.correlate(residuals[some])
             out = np.empty((len(residuals[some]), len(self._starts) - 2))
             for eight in spans(len(out), WIDTH):
                 scratch = np.zeros((residuals.shape[1], WIDTH)), np.empty(WIDTH)

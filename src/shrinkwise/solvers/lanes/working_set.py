@@ -178,7 +178,7 @@ class WorkingSet(LaneSolver):
                 lane.scores = self.tables.pressures(lane.at, gradient) / self._checked(strengths[:BATCH])[-1]
         if len(self.lanes) == 1 and len(strengths) > 4 * BATCH and self.splits_its_path():
             return [self._by_two_lanes(self.lanes[0], strengths)]
-        return self._follow(self.lanes, [strengths] * len(self.lanes), BATCH)
+        return self._follow(self.lanes, [strengths] * len(self.lanes), self._batch)
 
     def _by_two_lanes(self, whole: Lane, strengths: Floats) -> LanePath:
         """Each takes every other strength. They do so on any number of threads, which must not change the answer."""
@@ -191,7 +191,15 @@ class WorkingSet(LaneSolver):
 
     @property
     def _is_small(self) -> bool:
-        return self.rows.design.stored + 8 * self.rows.shape[1] <= FEW_ENTRIES and self.tables.outputs == 1
+        entries = self.rows.design.stored + 8 * self.rows.shape[1]
+        return entries * self.passes_per_solution**0.5 <= FEW_ENTRIES and self.tables.outputs == 1
+
+    @property
+    def _batch(self) -> int:
+        """With few rows a solution costs less than the Python of a round, so more are risked in each."""
+        design = self.rows.design
+        is_cheap = design.stored <= 1e6 and not design.is_sparse and self.tables.groups is None
+        return min(max(2000 // design.shape[0], BATCH), 25) if is_cheap else BATCH
 
     def _checked(self, strengths: Floats) -> Floats:
         """Gradients are known only to rounding, so no smaller strength can be told from zero."""
