@@ -124,8 +124,9 @@ def test_leave_one_out_from_few_singular_vectors_equals_the_hat_matrix(targets, 
 
 
 def test_a_path_says_that_its_dof_is_an_estimate(monkeypatch):
-    for module in ("selection.later_dof", "solvers.lanes.leverage", "solvers.lanes.lane_solver"):
+    for module in ("selection.later_dof", "solvers.lanes.leverage"):
         monkeypatch.setattr(f"shrinkwise.{module}.LARGEST_EXACT", 10)
+    monkeypatch.setattr("shrinkwise.solvers.lanes.lane_solver.LARGEST_FOR_ONE_SOLVE", 10)
     rng = np.random.default_rng(5)
     path = sw.path(rng.standard_normal((200, 30)), rng.random(200) > 0.5, lambdas=[5])
     assert any("estimate" in note for note in path.notes)

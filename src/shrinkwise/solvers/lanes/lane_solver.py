@@ -256,11 +256,12 @@ class LaneSolver(Solver):
 
         def trace(row: int) -> float:
             moving = self._moving(fits, row)
-            slots, (n, _) = len(moving.slots), rows.shape
+            slots, n = len(moving.slots), rows.shape[0]
             is_factored = moving.can_be_factored and (slots <= largest or not problem.is_smooth)
             if isinstance(rows, Rows) and (slots > 1.5 * n or not is_factored):
                 columns = moving.shrunk_columns(problem, rows)
-                if n <= largest and columns.has_kernel and (dof := columns.exact_dof(self.workers)) is not None:
+                has_kernel = columns.has_kernel and (is_factored or n <= LARGEST_FOR_ONE_SOLVE)
+                if has_kernel and (dof := columns.exact_dof(self.workers)) is not None:
                     return dof
                 if not is_factored:
                     self.notes.append(ESTIMATE_NOTE)
