@@ -153,8 +153,13 @@ WORKLOADS = {
     "one/logistic-l2-tall": fit(drawn(8_000, 150, ar(0.5), 150), 1e-5, GS, l1_ratio=0, **LOGISTIC),
     "one/logistic-l2-wide": fit(drawn(300, 4_000, ar(0.5), 4_000), 1e-3, GS, l1_ratio=0, **LOGISTIC),
     "one/logistic-l2-words": fit(drawn(6_000, 20_000, words(60), 2_000), 1e-3, GS, l1_ratio=0, **LOGISTIC),
-    "one/ten-classes": fit(drawn(8_000, 100, ar(0.5), 100, classes=10), 1e-5, GS, l1_ratio=0, **MULTINOMIAL),
-    "one/ten-classes-words": fit(drawn(3_000, 8_000, words(60), 800, classes=10), 1e-3, GS, l1_ratio=0, **MULTINOMIAL),
+    # glmnet's answers for ten classes at a lone λ are far from the optimum.
+    "one/ten-classes": fit(
+        drawn(8_000, 100, ar(0.5), 100, classes=10), 1e-5, "scikit-learn", l1_ratio=0, **MULTINOMIAL
+    ),
+    "one/ten-classes-words": fit(
+        drawn(3_000, 8_000, words(60), 800, classes=10), 1e-3, "scikit-learn", l1_ratio=0, **MULTINOMIAL
+    ),
     "classes/ten": cv(drawn(1_500, 50, ar(0.5), 15, classes=10), 1e-2, 1, "glmnet", **MULTINOMIAL),
     "classes/ten-wide": cv(drawn(200, 1_500, ar(0.5), 15, classes=10), 5e-2, 1, "glmnet", **MULTINOMIAL),
     "classes/ten-l2": cv(drawn(1_500, 50, ar(0.5), 50, classes=10), 1e-5, 1, GS, l1_ratio=0, **MULTINOMIAL),

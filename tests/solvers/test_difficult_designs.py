@@ -1,5 +1,7 @@
 """Designs on which coordinate descent crawls or an active set turns singular."""
 
+import gc
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -86,3 +88,26 @@ def test_glm_dof_is_the_trace_of_the_hat_matrix(family, shape):
     hessian = Z.T * (mean if family == "poisson" else mean / (1 + mean) ** 2) @ Z
     ridge = np.diag(np.append(0, 2 * 4 * case.scales**2))
     assert model.dof == pytest.approx(np.trace(np.linalg.solve(hessian + ridge, hessian)))
+
+
+@pytest.mark.parametrize("seed", [3, 8, 11])
+def test_powers_of_one_variable_take_long_steps_that_cancel(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.random((30, 1)) ** np.arange(1, 9)
+    y = rng.poisson(np.exp(np.clip(25 * np.sin(6 * X[:, 0]), -30, 14)))
+    case = replace(Case.draw(0, "poisson", "l1", 30, 8, plain=True), X=X, y=y)
+    model = case.fit(lam=0.006)
+    assert model.converged
+    assert case.violation(0.006, model.intercept, model.coef) < 1e-8 * y.mean()
+
+
+@pytest.mark.parametrize("family", ["gaussian", "multinomial"])
+def test_a_models_path_keeps_its_dof_when_the_data_change(family):
+    case = Case.draw(6, family, "elasticnet", 60, 8, plain=True)
+    X = case.X.copy()
+    model, given = sw.fit(X, case.y, **case.arguments), weakref.ref(X)
+    X[:] = 0
+    del X
+    gc.collect()
+    assert given() is None
+    assert_allclose(model.path.dof[::20], [case.fit(lam=lam).dof for lam in model.path.lambdas[::20]], rtol=1e-4)

@@ -10,7 +10,9 @@ from scipy import sparse
 from scipy.special import expit, softmax
 
 import shrinkwise as sw
+from shrinkwise.solvers import passes
 from shrinkwise.solvers.glm import quasi_newton, runners
+from shrinkwise.solvers.lanes.leverage import Moving
 from shrinkwise.solvers.ridge import spectral
 from shrinkwise.solvers.trace import hat_trace
 
@@ -133,3 +135,26 @@ def test_one_reading_of_the_rows_gives_the_fit_of_two(family, rows, monkeypatch)
     model = case.fit(np.ascontiguousarray, lam=30)
     assert case.violation(30, model.intercept, model.coef) < 1e-8
     assert model.e_in == pytest.approx(case.e_in(model.intercept, model.coef), rel=1e-10)
+
+
+@pytest.mark.parametrize("family", CLASSES_AND_COUNTS)
+def test_two_lanes_give_a_sparse_path_in_its_order(family):
+    case = Case.draw(8, family, "l1", 520, 4000, fill=0.01, plain=True)
+    path = case.path(sparse.csc_array, lambdas=np.geomspace(60, 8, 41))
+    assert path.gaps.max() <= 1e-6
+    assert max(map(case.violation, path.lambdas, path.intercepts, path.coefs)) < 1e-5
+    assert_allclose(case.path(sparse.csc_array, lambdas=path.lambdas, threads=1).e_in, path.e_in, rtol=1e-12)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_scattered_classes_have_the_dof_and_leverages_of_the_whole_hessian(store, monkeypatch):
+    case = replace(
+        Case.draw(9, "multinomial", "elasticnet", 80, 60, fill=0.09, plain=True), weights=1 + np.arange(80) % 3
+    )
+    options, calls, hessian = {"lam": 25, "cv": "alo"}, [], passes.hessian_of_slots
+    monkeypatch.setattr(passes, "hessian_of_slots", lambda *arguments: calls.append(1) or hessian(*arguments))
+    scattered = case.fit(store, **options)
+    monkeypatch.setattr(Moving, "is_scattered", False)
+    whole = case.fit(store, **options)
+    assert calls
+    assert (scattered.dof, scattered.e_val) == pytest.approx((whole.dof, whole.e_val), rel=1e-9)

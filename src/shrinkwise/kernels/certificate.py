@@ -16,6 +16,7 @@ from shrinkwise.kernels.compiling import kernel, lean
 
 # The penalty is l1·|w| + ½·l2·w² within [low, high]; NORM is about √Hⱼⱼ. For groups it is Σ ‖l1∘w‖ over each.
 L1, L2, LOW, HIGH, NORM = range(5)
+CORRELATED = 1e6  # the decrement of correlated free weights may be this many times that of each alone
 
 
 @lean

@@ -11,7 +11,7 @@ import numpy as np
 
 from shrinkwise.arrays import Floats, Indices, Mask
 from shrinkwise.kernels.active_set import Room
-from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW, NORM, gap_of
+from shrinkwise.kernels.certificate import CORRELATED, HIGH, L1, L2, LOW, NORM, gap_of
 from shrinkwise.kernels.compiling import by_type, helper, kernel, lean
 from shrinkwise.kernels.hessians import Hessian, diagonal, entries, read
 from shrinkwise.kernels.moves import move, moves, read_unsettled, reads, settle
@@ -292,8 +292,8 @@ def descend(
                 if strengths[k] * (table[L1, slot] + table[L2, slot]) == 0 and slack > 0:
                     decrements[k] += (g[slot] / table[NORM, slot]) ** 2
                 out[k, slot] = w[slot]
-            # One coordinate's decrement understates that of correlated ones, hence the factor.
-            gap = gap_of(table, units.starts, strengths[k], w, g, loss, loss, math.sqrt(loss)) + 1e6 * decrements[k]
+            gap = gap_of(table, units.starts, strengths[k], w, g, loss, loss, math.sqrt(loss))
+            gap += CORRELATED * decrements[k]
             target = max(enough, reduction * gap) if target < 0 else target
             if not gap > target:  # also where it has overflowed
                 break

@@ -19,7 +19,7 @@ POLISHED_GAP = 1e-11
 # FOLD_EXCESS·tol of its least. The gap is linear in the step, where that excess is its square: it only guards here.
 FOLD_EXCESS, FOLD_GAP = 3e-3, 3e4
 FRESH_CONTRACTION, STALE_CONTRACTION = 3e-4, 5e-3  # the least that is believed, by the age of the Hessian
-LONGEST_STEP = 10.0
+LONGEST_STEP, PLAIN_CUTS = 10.0, 6
 LEAST_VARIANCE = 1e-16  # of a row, so that no curvature vanishes
 HOPELESS = 1e60  # times the null loss
 
@@ -123,12 +123,12 @@ def is_solved(search: Search, decrement: float, curvature: float) -> bool:
 
 @kernel
 def shorten(table: Floats, base: Floats, w: Floats, share: float, cuts: float) -> None:
-    """Keep this share of the step. If two cuts have not done, let no term move the predictor much past LONGEST_STEP.
+    """Keep this share of the step. After PLAIN_CUTS, let no term move the predictor much past LONGEST_STEP.
 
     That comes last, because collinear terms take long steps that cancel.
     """
     length = 1e-300
-    for slot in range(len(w) if cuts > 2 else 0):
+    for slot in range(len(w) if cuts > PLAIN_CUTS else 0):
         length = max(length, abs(w[slot] - base[slot]) * table[NORM, slot] / table[NORM, 0])
     share = min(share, LONGEST_STEP / length)
     for slot in range(len(w)):

@@ -6,7 +6,7 @@ A step costs one evaluation, which the lanes share.
 import numpy as np
 
 from shrinkwise.arrays import Floats
-from shrinkwise.kernels.certificate import L2
+from shrinkwise.kernels.certificate import CORRELATED, L2
 from shrinkwise.kernels.newton_rules import Search
 from shrinkwise.kernels.secants import Diagonal, Secants, quasi_newton_step
 from shrinkwise.problem.problem import Problem
@@ -43,10 +43,13 @@ class QuasiNewtonStepper:
             return self._newton.step(layout, search, w, point)
         if not self._steps:
             self._secants = Secants(np.empty((2, MEMORY + 1, len(w))), np.zeros(1, np.int64), np.zeros((3, MEMORY + 1)))
+            self._free = layout.outputs + np.flatnonzero((layout.is_free & layout.movable)[layout.outputs :])
         if self._steps % STEPS_PER_DIAGONAL == 0:
             self._diagonal = self._diagonal_at(layout, w)
         self._steps += 1
         search.patience, search.is_fresh, search.by_secants = 1.0, False, True
+        alone = np.square(point.g[self._free]) @ (1 / self._diagonal.curvatures[self._free]) / 2
+        search.gap += CORRELATED * alone / search.null
         step, scratch = np.empty(len(w)), np.empty((2, len(w) + layout.outputs))
         model = self._secants, self._diagonal, (point.curvature + 1e-300) / self._diagonal.trace
         decrement = quasi_newton_step(*model, layout.table[L2], search.strength, w, point.g, scratch, step)

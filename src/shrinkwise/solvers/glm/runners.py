@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -10,11 +11,11 @@ from shrinkwise.designs.rows import Rows
 from shrinkwise.designs.storage import shares
 from shrinkwise.kernels.hessians import Gram
 from shrinkwise.kernels.newton_path import Solutions
-from shrinkwise.kernels.newton_rules import Search
+from shrinkwise.kernels.newton_rules import FINAL_DECREMENT, Search
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers, keep_freed_memory
 from shrinkwise.solvers import passes
-from shrinkwise.solvers.choice import LARGEST_HESSIAN
+from shrinkwise.solvers.choice import LARGEST_HESSIAN, is_tall
 from shrinkwise.solvers.glm.newton import InMemory, Newton, Point, Run, Stepper, Task, run_in_step
 from shrinkwise.solvers.glm.steppers import Curvatures, MatrixStepper
 from shrinkwise.solvers.lanes.columns import columns_of
@@ -24,6 +25,7 @@ from shrinkwise.solvers.lanes.tables import Layout, Tables
 # Apart, each lane reads the design from the cache, and makes its own Hessians of at most this many products.
 CACHED_ENTRIES, CHEAP_HESSIAN = 1_600_000, 6e7
 DEAR_PASS = 1e6  # entries, from which one pass for several weights costs far less than one for each
+CHEAP_POLISH = 1e8  # products for a Hessian and its factor, which give more digits than secants do
 FEW_SMOOTH_WEIGHTS = 100  # weight decay takes a new factor at each strength, at which LAPACK soon wins
 
 
@@ -54,7 +56,8 @@ class Walker:
     def in_step(self, task: Task) -> Run:
         runner, (n, p) = self._runner, self._runner.problem.source.shape
         is_unpenalized = not task.strengths[0] and np.count_nonzero(task.layout.movable) <= LARGEST_HESSIAN
-        if runner.secant_steps and not is_unpenalized:
+        is_cheap_polish = task.decrement_tol <= FINAL_DECREMENT and runner.factor_flops < CHEAP_POLISH
+        if runner.secant_steps and not is_unpenalized and (runner.is_matrix_free or not is_cheap_polish):
             return self.newton.path(task, self._by_secants)
         stepper, task = self._by_hessian, task._replace(may_defer=self.at == 0 and n * p > DEAR_PASS)
         return self.newton.path(task, stepper, stepper.step_from if stepper.learns else None)
@@ -110,17 +113,23 @@ class Runner:
             )
             self.columns.places(np.arange(1 + source.shape[1]))
 
+    @property
+    def factor_flops(self) -> float:
+        return (self._entries * self.tables.outputs) ** 2 / self.problem.source.shape[0] + self.slots**3 / 3
+
     @cached_property
     def secant_steps(self) -> float:
         """How many steps with no Hessian a strength may take, before Hessians are the cheaper way."""
         problem, n = self.problem, self.problem.source.shape[0]
         if self.is_matrix_free:
             return np.inf
-        if not problem.is_smooth or self._is_small or self._entries == np.inf or not problem.omega.weights.all():
+        if not problem.is_smooth or self._is_small or self._entries == np.inf:
+            return 0
+        if is_tall(problem) and not problem.omega.weights.all():  # a Hessian certifies free terms far sooner
             return 0
         # A factor and its Hessian, in steps. Matrix products run about eight times as fast as a step's.
         step = 4 * self._entries * self.tables.outputs + 20 * n + 40 * self.slots + 4e5
-        dearness = (self._entries**2 / n * self.tables.outputs**2 + self.slots**3 / 3) / (8 * step)
+        dearness = self.factor_flops / (8 * step)
         if problem.is_one_solve:
             return 12 + 2 * dearness
         return max(dearness / 4, 3) if dearness > 4 else 0
@@ -135,10 +144,8 @@ class Runner:
         left = [pair for pair, solutions in zip(pairs, found, strict=True) if solutions is None]
         # Lanes that share no Hessian need not wait for each other.
         teams = shares(len(left), self.workers.threads if self.is_matrix_free and self._entries < np.inf else 1)
-        in_step = [
-            solutions for team in self.workers.map(self._in_step, [left[t] for t in teams]) for solutions in team
-        ]
-        return [solutions or in_step.pop(0) for solutions in found]
+        in_step = chain.from_iterable(self.workers.map(self._in_step, [left[team] for team in teams]))
+        return [solutions or next(in_step) for solutions in found]
 
     def _in_step(self, pairs: list[tuple[Walker, Task]]) -> list[Solutions]:
         lanes, runs = np.array([walker.at for walker, _ in pairs]), [walker.in_step(task) for walker, task in pairs]
