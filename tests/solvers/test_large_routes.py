@@ -14,7 +14,7 @@ from shrinkwise.solvers import passes
 from shrinkwise.solvers.glm import quasi_newton, runners
 from shrinkwise.solvers.lanes.leverage import Moving
 from shrinkwise.solvers.ridge import spectral
-from shrinkwise.solvers.trace import hat_trace
+from shrinkwise.solvers.trace import hat_traces
 
 CLASSES_AND_COUNTS = ["binomial", "multinomial", "poisson"]
 
@@ -120,11 +120,21 @@ def test_an_estimated_dof_is_close(family, shape, intercept, monkeypatch):
     assert model.dof == pytest.approx(hat_matrix_trace(case, model), rel=0.04)
 
 
-@pytest.mark.parametrize("shift", [1e-2, 1, 1e4])
-def test_a_diagonal_matrix_leaves_only_the_bias_of_stopping_early(shift):
-    values = np.geomspace(1e-2, 10, 3000)
-    found = hat_trace(lambda vectors: vectors * values, 3000, shift)
-    assert found == pytest.approx(np.sum(values / (values + shift)), rel=0.003)
+@pytest.mark.parametrize("least", [1e-2, 1e-7])
+def test_a_diagonal_matrix_leaves_only_the_bias_of_stopping_early(least):
+    values, shifts = np.append(np.geomspace(least, 10, 3000), np.zeros(500)), np.array([1e4, 1, 1e-2, 1e-5])
+    found = hat_traces(lambda vectors: vectors * values, len(values), shifts)
+    assert_allclose(found, (values / (values + shifts[:, None])).sum(axis=1), rtol=0.003)
+
+
+@pytest.mark.parametrize("rows", [3000, 60])
+def test_the_polish_tells_nearly_equal_columns_apart(rows, monkeypatch):
+    monkeypatch.setattr(runners, "CACHED_ENTRIES", 0)
+    monkeypatch.setattr(runners, "LARGEST_HESSIAN", 10 if rows == 60 else 4000)
+    case = weight_decay(0, "multinomial", rows, 30, plain=True)
+    case = replace(case, X=np.c_[case.X[:, :29], case.X[:, 0]], v=np.linspace(0.5, 2, 30))
+    coef = case.fit(lam=0.01).coef
+    assert_allclose(0.5 * coef[:, 0], 2 * coef[:, 29], atol=1e-3 * abs(coef[:, 0]).max())
 
 
 @pytest.mark.parametrize("rows", [4001, 4003])

@@ -70,7 +70,8 @@ class Path(ReadOnly):
     lambdas : array of shape (rows,)
     omega, dof, e_in, gaps : arrays of shape (rows,)
         Ω(w), the effective degrees of freedom, the in-sample error and the duality gap. Where `dof` takes a
-        factorization for each row, it is worked out when it is first read. It is NaN where that is too dear.
+        factorization for each row, it is worked out when it is first read. Until then the path holds the
+        data; a model's path holds a copy of up to 2 MB. It is NaN where that is too dear.
     notes : tuple of str
     """
 

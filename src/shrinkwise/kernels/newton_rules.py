@@ -12,7 +12,6 @@ SECANT_STEPS = 100  # that count as one
 MOST_FOLD_STEPS = 60  # at λ = 0, where a fold may have no finite optimum although the whole has one
 # Decrements, over the null loss: along a path (times tol), for the model that is returned, and to tell separation.
 PATH_DECREMENT, FINAL_DECREMENT, SEPARATION_DECREMENT = 1e-3, 1e-20, 1e-10
-FINAL_BY_SECANTS = 1e-12
 # A gap of 1e-6 leaves weights good to about four digits, so the one model that is returned goes on to this.
 POLISHED_GAP = 1e-11
 # A fold's solution is only scored, so its last step is taken unchecked once that should leave the objective within
@@ -106,8 +105,11 @@ def is_solved(search: Search, decrement: float, curvature: float) -> bool:
     search.contraction = min(decrement / last if is_measured else 1.4 * search.contraction, 1.0)
     search.refresh, search.last_decrement, search.has_step = slow and not at_rounding, decrement, True
     search.gap += decrement / null
-    wanted = max(100 * search.decrement_tol, FINAL_BY_SECANTS) if search.by_secants else search.decrement_tol
-    if search.gap <= tol and (decrement <= wanted * null or at_rounding):
+    is_close = decrement <= search.decrement_tol * null
+    if search.by_secants:  # whose decrement cannot see a flat direction, so only the gap can end a polish
+        is_final = search.decrement_tol <= FINAL_DECREMENT
+        is_close = search.gap <= POLISHED_GAP if is_final else decrement <= 100 * search.decrement_tol * null
+    if search.gap <= tol and (is_close or at_rounding):
         return True
     if decrement < 1e-18 * null:  # the step's own gap, which knows no χ², was too lenient
         if search.step_tol < 1e-15:

@@ -25,7 +25,7 @@ from shrinkwise.solvers.lanes.tables import Layout, Tables
 # Apart, each lane reads the design from the cache, and makes its own Hessians of at most this many products.
 CACHED_ENTRIES, CHEAP_HESSIAN = 1_600_000, 6e7
 DEAR_PASS = 1e6  # entries, from which one pass for several weights costs far less than one for each
-CHEAP_POLISH = 1e8  # products for a Hessian and its factor, which give more digits than secants do
+DEAR_POLISH = 15  # a Hessian gives more digits than secants do, so it polishes unless it costs this many steps
 FEW_SMOOTH_WEIGHTS = 100  # weight decay takes a new factor at each strength, at which LAPACK soon wins
 
 
@@ -56,7 +56,7 @@ class Walker:
     def in_step(self, task: Task) -> Run:
         runner, (n, p) = self._runner, self._runner.problem.source.shape
         is_unpenalized = not task.strengths[0] and np.count_nonzero(task.layout.movable) <= LARGEST_HESSIAN
-        is_cheap_polish = task.decrement_tol <= FINAL_DECREMENT and runner.factor_flops < CHEAP_POLISH
+        is_cheap_polish = task.decrement_tol <= FINAL_DECREMENT and runner.dearness < DEAR_POLISH
         if runner.secant_steps and not is_unpenalized and (runner.is_matrix_free or not is_cheap_polish):
             return self.newton.path(task, self._by_secants)
         stepper, task = self._by_hessian, task._replace(may_defer=self.at == 0 and n * p > DEAR_PASS)
@@ -114,25 +114,24 @@ class Runner:
             self.columns.places(np.arange(1 + source.shape[1]))
 
     @property
-    def factor_flops(self) -> float:
-        return (self._entries * self.tables.outputs) ** 2 / self.problem.source.shape[0] + self.slots**3 / 3
+    def dearness(self) -> float:
+        """A Hessian and its factor, in steps without them. Matrix products run about eight times as fast as those."""
+        n, entries = self.problem.source.shape[0], self._entries * self.tables.outputs
+        return (entries**2 / n + self.slots**3 / 3) / (8 * (4 * entries + 20 * n + 40 * self.slots + 4e5))
 
     @cached_property
     def secant_steps(self) -> float:
         """How many steps with no Hessian a strength may take, before Hessians are the cheaper way."""
-        problem, n = self.problem, self.problem.source.shape[0]
+        problem = self.problem
         if self.is_matrix_free:
             return np.inf
         if not problem.is_smooth or self._is_small or self._entries == np.inf:
             return 0
         if is_tall(problem) and not problem.omega.weights.all():  # a Hessian certifies free terms far sooner
             return 0
-        # A factor and its Hessian, in steps. Matrix products run about eight times as fast as a step's.
-        step = 4 * self._entries * self.tables.outputs + 20 * n + 40 * self.slots + 4e5
-        dearness = self.factor_flops / (8 * step)
         if problem.is_one_solve:
-            return 12 + 2 * dearness
-        return max(dearness / 4, 3) if dearness > 4 else 0
+            return 12 + 2 * self.dearness
+        return max(self.dearness / 4, 3) if self.dearness > 4 else 0
 
     def run(self, walkers: Sequence[Walker], tasks: Sequence[Task]) -> list[Solutions]:
         pairs = list(zip(walkers, tasks, strict=True))

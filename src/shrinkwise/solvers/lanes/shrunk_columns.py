@@ -14,7 +14,9 @@ from shrinkwise.designs.storage import Design
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.ridge.direct import inverse_root
 from shrinkwise.solvers.ridge.wide import kernel_of
-from shrinkwise.solvers.trace import hat_trace
+from shrinkwise.solvers.trace import hat_traces
+
+TRACE_CONDITION = 1e13  # at which each eigenvalue still adds to the trace within 0.001
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class ShrunkColumns:
         """None where the kernel matrix has lost digits."""
         free_left = (self.roots / np.linalg.norm(self.roots))[: self.intercept].T
         kernel, largest = kernel_of(self.design, self.scales[0], self.roots[0], free_left, workers)
-        root = inverse_root(kernel, largest, 1.0, workers)
+        root = inverse_root(kernel, largest, 1.0, workers, TRACE_CONDITION)
         return None if root is None else self.free + len(root) - float(np.vdot(root.T, root.T))
 
     @cached_property
@@ -70,6 +72,9 @@ class ShrunkColumns:
         """It leaves out what the free terms and the groups' shapes change."""
         if not self.scales.any():
             return float(self.free)
-        if self.roots.size < self.scales.size:
-            return self.free + hat_trace(lambda images: self._image(self._correlations(images)), self.roots.size, 1.0)
-        return self.free + hat_trace(lambda weights: self._correlations(self._image(weights)), self.scales.size, 1.0)
+        is_wide = self.roots.size < self.scales.size
+        first, second = (self._correlations, self._image) if is_wide else (self._image, self._correlations)
+        [shrunk] = hat_traces(
+            lambda vectors: second(first(vectors)), min(self.roots.size, self.scales.size), np.ones(1)
+        )
+        return min(self.free + float(shrunk), self.roots.shape[1] * max(len(self.roots) - 1, 1))

@@ -18,7 +18,7 @@ from shrinkwise.designs.storage import spans
 from shrinkwise.solvers.ridge.spectral import span_of
 from shrinkwise.solvers.ridge.wide import RowSpace
 from shrinkwise.solvers.solver import Coefs, Solved, Solver, Span
-from shrinkwise.solvers.trace import ESTIMATE_NOTE, gauss_quadrature, hat_trace
+from shrinkwise.solvers.trace import ESTIMATE_NOTE, hat_traces, ritz_values
 
 MOST_STEPS = 20_000
 ONE_SOLVE_GAP = 1e-12  # the weights are then good to six digits
@@ -37,19 +37,10 @@ class Conjugate(Solver):
     def _whole(self) -> tuple[RowSpace, Floats]:
         return self._space(0)
 
-    @cached_property
-    def _quadrature(self) -> tuple[Floats, ...]:
-        """Nodes s² and masses, such that Σ mass·f(node) estimates the sum of f over the spectrum."""
-        return gauss_quadrature(*self._whole[0].smaller_gram)
-
     def _dof(self, lambdas: Floats) -> Floats:
         space = self._whole[0]
         self.notes.append(ESTIMATE_NOTE)
-        if self.problem.is_one_solve:
-            held = np.array([hat_trace(*space.smaller_gram, lambdas[0])])
-        else:
-            nodes, masses = self._quadrature
-            held = (nodes / (nodes + lambdas[:, None])) @ masses
+        held = hat_traces(*space.smaller_gram, lambdas)
         return np.minimum(space.free_left.shape[1] + held, len(space.root_weights))
 
     @property
@@ -61,7 +52,7 @@ class Conjugate(Solver):
         return self._whole[1]
 
     def span(self) -> Span:
-        nodes = self._quadrature[0]
+        nodes = ritz_values(*self._whole[0].smaller_gram)
         return span_of(np.clip(nodes, 1e-2 * np.median(nodes), None))
 
     def solve(self, lambdas: Floats) -> Solved:

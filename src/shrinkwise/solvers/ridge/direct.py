@@ -14,7 +14,9 @@ from shrinkwise.solvers.solver import Fits, Solved
 NEARLY_SQUARE = 0.8  # columns per row, from which intervals need each row's leverage
 
 
-def inverse_root(gram: Floats, largest: float, shift: float, workers: Workers) -> Floats | None:
+def inverse_root(
+    gram: Floats, largest: float, shift: float, workers: Workers, condition: float = GRAM_CONDITION
+) -> Floats | None:
     """The upper triangular B with BBᵀ = (gram + shift·I)⁻¹, in place.
 
     None where that has lost digits to the rounding in entries of up to the `largest` size.
@@ -23,7 +25,7 @@ def inverse_root(gram: Floats, largest: float, shift: float, workers: Workers) -
     norm = max(lapack.dlange("1", gram.T), largest)
     with workers.blas(len(gram) ** 3):
         factor, failed = lapack.dpotrf(gram.T, overwrite_a=True)
-        if failed or (norm > GRAM_CONDITION * shift and lapack.dpocon(factor, norm)[0] < 1 / GRAM_CONDITION):
+        if failed or (norm > condition * shift and lapack.dpocon(factor, norm)[0] < 1 / condition):
             return None
         return lapack.dtrtri(factor, overwrite_c=True)[0]
 
@@ -57,8 +59,9 @@ class Direct(Spectral):
         duals = space.project(space.project(space.target) @ root @ root.T)
         coordinates = space.held_coordinates(duals)
         misfits = space.misfits(coordinates)
-        slack = lam * np.einsum("ij,ij->i", root, root) - np.vecdot(space.free_left, space.free_left)  # 1 − leverage
-        self._left_out = (lam * duals / (np.where(slack > 1e-9, slack, np.nan) * space.root_weights)).T
+        free = np.vecdot(space.free_left, space.free_left)
+        slack = lam * np.einsum("ij,ij->i", root, root) - free  # 1 − leverage
+        self._left_out = (lam * duals / (np.where(slack > 1e-8 * free, slack, np.nan) * space.root_weights)).T
         gap = np.square(misfits - lam * duals).sum() / (space.null[0] or 1)
         return space.fits(lam, coordinates, misfits, len(slack) - slack.sum(), gap)
 
