@@ -105,7 +105,7 @@ def test_one_ill_conditioned_ridge_solve_keeps_its_digits():
 @pytest.mark.parametrize("family", ["binomial", "poisson"])
 def test_the_dof_of_more_weights_than_rows_is_exact(family, seed):
     case = weight_decay(seed, family, 310, 500, fill=0.03)
-    model = case.fit(sparse.csr_array, lam=20)
+    model = case.fit(sparse.csr_array, lambdas=[20], cv="aic")
     assert model.dof == pytest.approx(hat_matrix_trace(case, model), rel=1e-8)
 
 
@@ -113,7 +113,8 @@ def test_the_dof_of_more_weights_than_rows_is_exact(family, seed):
 @pytest.mark.parametrize("family", CLASSES_AND_COUNTS)
 @pytest.mark.parametrize("intercept", [True, False])
 def test_an_estimated_dof_is_close(family, shape, intercept, monkeypatch):
-    monkeypatch.setattr("shrinkwise.solvers.lanes.lane_solver.LARGEST_FOR_ONE_SOLVE", 100)
+    for module in ("choice", "lanes.lane_solver"):
+        monkeypatch.setattr(f"shrinkwise.solvers.{module}.LARGEST_FOR_ONE_SOLVE", 100)
     case = replace(weight_decay(1, family, *shape, fill=0.03, plain=True), intercept=intercept)
     model = case.fit(sparse.csr_array, lam=5)
     assert any("estimate" in note for note in model.notes)

@@ -80,7 +80,9 @@ def _solver_class(problem: Problem) -> type[Solver]:
         from shrinkwise.solvers.lanes.wide_squares import WideSquares
 
         return WideSquares
-    if omega.matrix is not None or (smooth and in_memory and n < p and not (sparse and n > 300)):
+    # Counts differ so in curvature that secant steps from a cold start can take thousands.
+    few_rows = LARGEST_FOR_ONE_SOLVE if problem.is_one_solve and not problem.family.has_classes else 300
+    if omega.matrix is not None or (smooth and in_memory and n < p and not (sparse and n > few_rows)):
         from shrinkwise.solvers.glm.rotated import Rotated
 
         return Rotated
