@@ -203,9 +203,12 @@ class Sparse:
     def shifted(self, origin: Floats) -> "Sparse":
         if not origin.any():
             return self
-        from scipy.sparse import csc_array
+        from scipy.sparse import csc_array, hstack
 
-        return Sparse(self.by_columns - csc_array(np.ones((self.shape[0], 1))) @ csc_array(origin[None]))
+        filled, places = np.flatnonzero(origin), np.arange(self.shape[1])
+        places[filled] = self.shape[1] + np.arange(len(filled))
+        shifted = csc_array(self.by_columns[:, filled].toarray() - origin[filled])
+        return Sparse(hstack([self.by_columns, shifted], format="csc")[:, places])
 
     def rows(self, rows: Selection) -> "Sparse":
         whole = isinstance(rows, slice) and rows.indices(self.shape[0]) == (0, self.shape[0], 1)
