@@ -15,7 +15,7 @@ from shrinkwise.solvers import passes
 from shrinkwise.solvers.glm.newton import Point, Step, Stepper
 from shrinkwise.solvers.lanes.tables import Layout
 
-MEMORY = 4  # more secants were measured to save no steps
+MEMORY = 4  # more secants save few steps, and make each dearer
 STEPS_PER_DIAGONAL = 20
 
 

@@ -26,10 +26,9 @@ class TallNewton(LaneSolver):
 
     def __init__(self, problem: Problem, workers: Workers) -> None:
         super().__init__(problem, workers)
-        if problem.is_one_solve and (
-            problem.is_smooth or problem.source.shape[1] * problem.source.outputs <= FEW_TERMS
-        ):
-            self.stride = 0.0
+        has_few_weights = problem.source.shape[1] * problem.source.outputs <= FEW_TERMS
+        if problem.is_one_solve and (problem.is_smooth or has_few_weights):
+            self.stride = 0.0  # no Hessian is made smaller by finding the active terms on the way
         spread = problem.source.spread(workers)
         self.null = null = NullModel.of(problem, workers)
         self.tables, self.weights = Tables(problem, spread, np.ones(1), null.variance), spread.weight
@@ -97,7 +96,8 @@ class TallNewton(LaneSolver):
         return self._plain_fit is not None
 
     def follow(self, strengths: Floats) -> list[LanePath]:
-        _ = self._starts_at_null or self._free_gradient
+        if not self._starts_at_null:
+            _ = self._free_gradient
         tol, parts = self.path_tol, []
         for part in filter(len, (strengths[strengths > 0], strengths[strengths == 0])):
             tasks = [

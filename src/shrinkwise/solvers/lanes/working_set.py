@@ -134,7 +134,7 @@ class WorkingSet(LaneSolver):
         return True
 
     def splits_its_path(self) -> bool:
-        """Whether a path with no folds is shared between two lanes, for which little may carry from λ to λ."""
+        """Whether a path with no folds is shared between two lanes. That pays where little carries from λ to λ."""
         return False
 
     def moved(self, lane: Lane, slots: Indices) -> None:
@@ -197,9 +197,9 @@ class WorkingSet(LaneSolver):
     @property
     def _batch(self) -> int:
         """With few rows a solution costs less than the Python of a round, so more are risked in each."""
-        design = self.rows.design
-        is_cheap = design.stored <= 1e6 and not design.is_sparse and self.tables.groups is None
-        return min(max(2000 // design.shape[0], BATCH), 25) if is_cheap else BATCH
+        design, (n, p) = self.rows.design, self.rows.shape
+        is_cheap = (n + 50) * p <= 1.2e6 and not design.is_sparse and self.tables.groups is None
+        return min(max(2000 // (n * self.tables.outputs), BATCH), 25) if is_cheap else BATCH
 
     def _checked(self, strengths: Floats) -> Floats:
         """Gradients are known only to rounding, so no smaller strength can be told from zero."""
