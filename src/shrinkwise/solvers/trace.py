@@ -55,7 +55,9 @@ def hat_traces(times: Product, size: int, shifts: Floats) -> Floats:
     squares = 11 * nearby - 10 * traces  # Σ h²/(1.1 − 0.1h) over H's eigenvalues: within a tenth of trace H²
     squares = np.minimum(1.1 * squares, traces)
     variances = 2 * (squares - traces**2 / size)  # of one probe: twice the squares off H's diagonal, which are no more
-    count = round(min((variances / ((STANDARD_ERROR * traces) ** 2 + 1e-300)).max(), PROBES))
-    if count < 2:
-        return traces
-    return (traces + (count - 1) * _probed_traces(times, size, shifts, range(1, count))) / count
+    counts = np.minimum(variances / ((STANDARD_ERROR * traces) ** 2 + 1e-300), PROBES).round()
+    if (noisy := counts > 1).any():  # seldom the small shifts, which take the most steps
+        count = int(counts.max())
+        traces[noisy] += (count - 1) * _probed_traces(times, size, shifts[noisy], range(1, count))
+        traces[noisy] /= count
+    return traces

@@ -49,7 +49,7 @@ class QuasiNewtonStepper:
         self._steps += 1
         search.patience, search.is_fresh, search.by_secants = 1.0, False, True
         alone = np.square(point.g[self._free]) @ (1 / self._diagonal.curvatures[self._free]) / 2
-        search.gap += CORRELATED * alone / search.null
+        search.gap += CORRELATED * float(alone) / search.null
         step, scratch = np.empty(len(w)), np.empty((2, len(w) + layout.outputs))
         model = self._secants, self._diagonal, (point.curvature + 1e-300) / self._diagonal.trace
         decrement = quasi_newton_step(*model, layout.table[L2], search.strength, w, point.g, scratch, step)
