@@ -21,7 +21,7 @@ from shrinkwise.solvers.lanes.tables import Tables
 from shrinkwise.solvers.solver import Coefs, Fits, Scorer, Solved, Solver, Span
 from shrinkwise.solvers.trace import ESTIMATE_NOTE, LARGEST_EXACT, LARGEST_FOR_ONE_SOLVE
 
-WAYPOINT_GAP = 0.1  # of a solution that is only the start of the next
+WAYPOINT_GAP = 1e-3  # of a solution that only starts the next. At 0.1, skewed counts can start too far off
 
 
 @dataclass(frozen=True)
