@@ -138,7 +138,7 @@ def test_one_sparse_solve_by_conjugate_gradients_equals_the_factored_one(monkeyp
     factored = sw.fit(X, y, lam=20)
     monkeypatch.setattr("shrinkwise.solvers.choice.LARGEST_FOR_ONE_SOLVE", 100)
     iterated = sw.fit(X, y, lam=20)
-    assert_allclose(iterated.coef, factored.coef, atol=1e-5)
+    assert_allclose(iterated.coef, factored.coef, atol=1e-8)
     assert iterated.dof == pytest.approx(factored.dof, rel=0.01)
     assert any("estimate" in note for note in iterated.notes)
     assert sw.fit(X, y).validation.method == "exact leave-one-out"

@@ -7,7 +7,6 @@ from shrinkwise.designs.rows import Rows
 from shrinkwise.designs.storage import Dense, Design
 from shrinkwise.kernels.likelihoods import CODES, Observed, lane_terms
 from shrinkwise.kernels.newton_rules import LEAST_VARIANCE
-from shrinkwise.kernels.row_pass import row_pass
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 
@@ -51,9 +50,9 @@ def gradients(problem: Problem, weights: Floats, lanes: Indices, workers: Worker
 
     def sums(rows: Rows) -> tuple[Floats, Floats]:
         design, g = design_for(problem, rows), np.empty_like(weights)
-        if weights[..., 0].size == 1 and isinstance(design, Dense) and design.is_in_row_order:
-            return _one_gradient(problem, rows, design, weights[0, 0], int(lanes[0]))
         with np.errstate(over="ignore", invalid="ignore"):
+            if weights[..., 0].size == 1 and isinstance(design, Dense) and design.is_in_row_order:
+                return _one_gradient(problem, rows, design, weights[0, 0], int(lanes[0]))
             residuals = predictor(design, weights, rows.offset)
             totals = row_totals(problem, rows, lanes, residuals, np.empty_like(residuals[:1]))
             g[..., 0] = residuals.sum(axis=-1)
@@ -64,6 +63,8 @@ def gradients(problem: Problem, weights: Floats, lanes: Indices, workers: Worker
 
 
 def _one_gradient(problem: Problem, rows: Rows, design: Dense, w: Floats, lane: int) -> tuple[Floats, Floats]:
+    from shrinkwise.kernels.row_pass import row_pass
+
     (n, p), origin = design.shape, np.zeros(design.shape[1]) if design.origin is None else design.origin
     eta, g, scratch = np.zeros(n + 3), np.zeros(1 + p), np.empty((4, max(CACHED_BLOCK // p // 16, 1) * 16))
     eta[:n] = w[0] - w[1:] @ origin + (0 if rows.offset is None else rows.offset[:, 0])

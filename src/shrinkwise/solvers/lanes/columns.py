@@ -58,7 +58,8 @@ class GatheredColumns:
 class CompressedColumns:
     def __init__(self, design: Sparse) -> None:
         n, matrix = design.shape[0], design.by_columns
-        self._design, self._starts = design, np.append(0, matrix.indptr.astype(np.int64) + n).astype(np.uint64)
+        self._design = design
+        self._starts = np.append(0, matrix.indptr.astype(np.int64) + n).astype(np.uint64)
         self._rows = np.concatenate([np.arange(n), matrix.indices], dtype=np.uint32, casting="unsafe")
         self._values = np.concatenate([np.ones(n), matrix.data])
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
-from shrinkwise.kernels.certificate import HIGH, L1, LOW
+from shrinkwise.kernels.certificate import L1
 from shrinkwise.kernels.hessians import Hessian, fill_block, image_length, product
 from shrinkwise.solvers.lanes.tables import Layout
 
@@ -24,7 +24,7 @@ def group_curvature(l1: Floats, labels: Indices, w: Floats) -> tuple[Floats, Flo
 def polish_groups(hessian: Hessian, terms: Indices, layout: Layout, strength: float, w: Floats, g: Floats) -> None:
     """Moves `w` and its gradient `g` in place."""
     table, labels = layout.table, np.repeat(np.arange(len(layout.starts) - 1), np.diff(layout.starts))
-    slots = np.flatnonzero(((np.bincount(labels, w * w)[labels] > 0) | (table[L1] == 0)) & (table[LOW] < table[HIGH]))
+    slots = np.flatnonzero(((np.bincount(labels, w * w)[labels] > 0) | (table[L1] == 0)) & layout.movable)
     if not 0 < len(slots) <= LARGEST:
         return
     matrix, room, fall = np.empty((len(slots), len(slots))), np.empty((4, image_length(hessian))), np.empty(len(g))

@@ -259,7 +259,9 @@ class LaneSolver(Solver):
             slots, n = len(moving.slots), rows.shape[0]
             is_factored = moving.can_be_factored and (slots <= largest or not problem.is_smooth)
             if isinstance(rows, Rows) and (slots > 1.5 * n or not is_factored):
-                columns = moving.shrunk_columns(problem, rows)
+                from shrinkwise.solvers.lanes.shrunk_columns import ShrunkColumns  # which loads the ridge solvers
+
+                columns = ShrunkColumns.of(moving, problem, rows)
                 has_kernel = columns.has_kernel and (is_factored or n <= LARGEST_FOR_ONE_SOLVE)
                 if has_kernel and (dof := columns.exact_dof(self.workers)) is not None:
                     return dof

@@ -12,10 +12,8 @@ from scipy.linalg import lapack
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.designs.rows import Rows
 from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW
-from shrinkwise.kernels.newton_rules import LEAST_VARIANCE
 from shrinkwise.problem.problem import Problem
 from shrinkwise.solvers.lanes.group_newton import group_curvature
-from shrinkwise.solvers.lanes.shrunk_columns import ShrunkColumns
 from shrinkwise.solvers.lanes.tables import Layout, Tables
 from shrinkwise.solvers.passes import design_for, predictor
 from shrinkwise.solvers.trace import LARGEST_EXACT
@@ -96,16 +94,6 @@ class Moving:
         root = np.zeros((len(slots), self.weights.size))
         root[:, slots] = inverse
         return root
-
-    def shrunk_columns(self, problem: Problem, rows: Rows) -> "ShrunkColumns":
-        ridge = np.zeros(self.weights.size)
-        ridge[self.slots] = self.strength * self.layout.table[L2, self.slots]
-        scale = np.divide(1, np.sqrt(ridge), out=np.zeros_like(ridge), where=ridge > 0)
-        design = design_for(problem, rows, self.columns)
-        mean = problem.family.mean(predictor(design, self.weights, rows.offset))
-        roots = np.sqrt((problem.family.variance(mean) + LEAST_VARIANCE) * rows.row_weights)
-        free = len(self.slots) - int(np.count_nonzero(scale)) - problem.family.is_coupled * problem.intercept
-        return ShrunkColumns(design, self.layout.by_column(scale)[:, 1:].copy(), roots, mean, problem.intercept, free)
 
     def left_out_predictor(self, problem: Problem, rows: Rows, root: Floats) -> Floats:
         """η (outputs, rows) after one Newton step away from each row: η − Q(I − DQ)⁻¹r, with Q = z(H + P)⁻¹zᵀ."""

@@ -10,8 +10,14 @@ from functools import cached_property
 import numpy as np
 
 from shrinkwise.arrays import Floats
+from shrinkwise.designs.rows import Rows
 from shrinkwise.designs.storage import Design
+from shrinkwise.kernels.certificate import L2
+from shrinkwise.kernels.newton_rules import LEAST_VARIANCE
+from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
+from shrinkwise.solvers.lanes.leverage import Moving
+from shrinkwise.solvers.passes import design_for, predictor
 from shrinkwise.solvers.ridge.direct import inverse_root
 from shrinkwise.solvers.ridge.wide import kernel_of
 from shrinkwise.solvers.trace import hat_traces
@@ -27,6 +33,17 @@ class ShrunkColumns:
     mean: Floats
     intercept: bool
     free: int  # the dof of the other weights, were they independent
+
+    @staticmethod
+    def of(moving: Moving, problem: Problem, rows: Rows) -> "ShrunkColumns":
+        ridge = np.zeros(moving.weights.size)
+        ridge[moving.slots] = moving.strength * moving.layout.table[L2, moving.slots]
+        scale = np.divide(1, np.sqrt(ridge), out=np.zeros_like(ridge), where=ridge > 0)
+        design = design_for(problem, rows, moving.columns)
+        mean = problem.family.mean(predictor(design, moving.weights, rows.offset))
+        roots = np.sqrt((problem.family.variance(mean) + LEAST_VARIANCE) * rows.row_weights)
+        free = len(moving.slots) - int(np.count_nonzero(scale)) - problem.family.is_coupled * problem.intercept
+        return ShrunkColumns(design, moving.layout.by_column(scale)[:, 1:].copy(), roots, mean, problem.intercept, free)
 
     @property
     def has_kernel(self) -> bool:

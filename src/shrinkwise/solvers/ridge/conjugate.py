@@ -21,7 +21,7 @@ from shrinkwise.solvers.solver import Coefs, Solved, Solver, Span
 from shrinkwise.solvers.trace import ESTIMATE_NOTE, hat_traces, ritz_values
 
 MOST_STEPS = 20_000
-ONE_SOLVE_GAP = 1e-12  # the weights are then good to six digits
+ONE_SOLVE_GAP = 1e-18  # the weights are then good to nine digits
 
 
 class Conjugate(Solver):
