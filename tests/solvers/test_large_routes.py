@@ -169,3 +169,45 @@ def test_scattered_classes_have_the_dof_and_leverages_of_the_whole_hessian(store
     whole = case.fit(store, **options)
     assert calls
     assert (scattered.dof, scattered.e_val) == pytest.approx((whole.dof, whole.e_val), rel=1e-9)
+
+
+@pytest.mark.parametrize("kind", ["l1", "groupl1"])
+def test_a_path_that_ends_at_zero_ends_at_least_squares(kind):
+    case = Case.draw(0, "gaussian", kind, 160, 110, plain=True)
+    folds = [(np.flatnonzero(np.arange(160) % 8 != k), np.arange(k, 160, 8)) for k in range(8)]
+    model, Z = case.fit(lambdas=[50, 0], cv=folds), np.c_[np.ones(160), case.X]
+    misses = [case.y[test] - Z[test] @ np.linalg.lstsq(Z[train], case.y[train])[0] for train, test in folds]
+    assert model.validation.mean[1] == pytest.approx(np.mean(np.square(misses)), rel=1e-8)
+    assert_allclose(model.path.coefs[1], np.linalg.lstsq(Z, case.y)[0][1:], atol=1e-9)
+
+
+@pytest.mark.parametrize("cv", ["alo", "aic"])
+@pytest.mark.parametrize("kind", ["l2", "l1"])
+@pytest.mark.parametrize("family", CLASSES_AND_COUNTS)
+def test_sums_over_the_pairs_in_sparse_rows_equal_dense_products(family, kind, cv):
+    case = Case.draw(4, family, kind, 400, 30, fill=0.08)
+    on_pairs, dense = (case.fit(store, lambdas=[8, 2, 0.5], cv=cv) for store in (sparse.csc_array, np.asarray))
+    assert_allclose(on_pairs.validation.mean, dense.validation.mean, rtol=1e-4)
+
+
+def test_a_nearly_square_working_set_still_offers_lambda_zero():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((660, 310))
+    y = rng.poisson(np.exp(2 + X[:, 0] / 3))
+    path = sw.path(X, y, family="poisson", penalty="l1", lambdas=[100, 0])
+    model = sw.fit(X, y, family="poisson", penalty="l1", lam=0)
+    assert np.abs((y - model.predict(X)) @ X).max() < 1e-6
+    assert_allclose(path.coefs[1], model.coef, atol=1e-4)
+
+
+@pytest.mark.parametrize(("rows", "is_separable"), [(500, True), (1500, False)])
+def test_secants_prove_a_separation_but_never_invent_one(monkeypatch, rows, is_separable):
+    monkeypatch.setattr(runners, "DEAR_POLISH", 0)
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((rows, 320)), rng.random(rows) < 0.5  # by Cover's count, separable below 640 rows
+    if is_separable:
+        with pytest.raises(sw.InputError, match="separable"):
+            sw.fit(X, y, penalty="l1", lam=0)
+    else:
+        model = sw.fit(X, y, penalty="l1", lam=0)
+        assert np.abs((y - expit(model.intercept + X @ model.coef)) @ X).max() < 1e-6

@@ -21,14 +21,36 @@ def variance_of(family: int, mean: float) -> float:
     return mean * (1 - mean) if family == BINOMIAL else mean
 
 
+# Each loop below is short and touches few arrays. A longer one waits on its own results, or is not vectorized.
+
+
+@lean
+def _exponentiate(values: Floats) -> None:
+    for i in range(len(values)):
+        values[i] = exp(max(values[i], -700.0))
+
+
+@lean
+def _weighted_logs(weights: Floats, values: Floats) -> float:
+    total = 0.0
+    for i in range(len(weights)):
+        total += weights[i] * log(values[i])
+    return total
+
+
 @lean
 def _two_classes(y: Floats, weights: Floats, eta: Floats, mean: Floats) -> float:
     loss = 0.0
     for i in range(len(weights)):
         floored = max(eta[i], -700.0)
-        inverse = 1 + exp(-min(floored, 700.0))
-        mean[0, i] = 1 / inverse
-        loss += weights[i] * (log(inverse) + floored - y[0, i] * eta[i])
+        mean[i] = -floored
+        loss += weights[i] * (floored - y[i] * eta[i])
+    _exponentiate(mean)
+    for i in range(len(weights)):
+        mean[i] += 1
+    loss += _weighted_logs(weights, mean)
+    for i in range(len(weights)):
+        mean[i] = 1 / mean[i]
     return loss
 
 
@@ -36,28 +58,35 @@ def _two_classes(y: Floats, weights: Floats, eta: Floats, mean: Floats) -> float
 def _counts(y: Floats, weights: Floats, eta: Floats, mean: Floats) -> float:
     loss = 0.0
     for i in range(len(weights)):
-        capped = min(eta[i], LARGEST_ETA)
-        mean[0, i] = expected = exp(max(capped, -700.0))
-        loss += weights[i] * (y[0, i] * (log(max(y[0, i], 1e-300)) - 1 - capped) + expected)
+        mean[i] = min(eta[i], LARGEST_ETA)
+    _exponentiate(mean)
+    for i in range(len(weights)):
+        loss += weights[i] * (y[i] * (log(max(y[i], 1e-300)) - 1 - min(eta[i], LARGEST_ETA)) + mean[i])
     return loss
 
 
 @lean
 def _many_classes(y: Floats, weights: Floats, eta: Floats, mean: Floats, spare: Floats) -> float:
-    loss = 0.0
-    for c in range(len(y)):
-        part = eta[c * len(weights) :]
-        for i in range(len(weights)):
-            spare[0, i], spare[1, i] = max(spare[0, i], part[i]) if c else part[i], 0.0
-    for c in range(len(y)):
-        part = eta[c * len(weights) :]
-        for i in range(len(weights)):
-            lowered = part[i] - spare[0, i]
-            mean[c, i] = odds = exp(max(lowered, -700.0))
-            spare[1, i] += odds
-            loss -= weights[i] * y[c, i] * lowered
+    loss, tops, sums = 0.0, spare[0], spare[1]
     for i in range(len(weights)):
-        loss += weights[i] * log(spare[1, i])
+        tops[i], sums[i] = eta[i], 0.0
+    for c in range(1, len(y)):
+        part = eta[c * len(weights) :]
+        for i in range(len(weights)):
+            tops[i] = max(tops[i], part[i])
+    for c in range(len(y)):
+        part, odds, seen = eta[c * len(weights) :], mean[c], y[c]
+        for i in range(len(weights)):
+            odds[i] = lowered = part[i] - tops[i]
+            loss -= weights[i] * seen[i] * lowered
+        _exponentiate(odds)
+        for i in range(len(weights)):
+            sums[i] += odds[i]
+    loss += _weighted_logs(weights, sums)
+    for c in range(len(y)):
+        odds = mean[c]
+        for i in range(len(weights)):
+            odds[i] /= sums[i]
     return loss
 
 
@@ -71,19 +100,18 @@ def row_terms(
     """
     (family, y), pearson, curvature = observed, 0.0, 0.0
     if family == BINOMIAL:
-        loss = _two_classes(y, weights, eta, mean)
+        loss = _two_classes(y[0], weights, eta, mean[0][: len(weights)])
     elif family == POISSON:
-        loss = _counts(y, weights, eta, mean)
+        loss = _counts(y[0], weights, eta, mean[0][: len(weights)])
     else:
         loss = _many_classes(y, weights, eta, mean, spare)
     for c in range(len(y)):
-        part = eta[c * len(weights) :]
+        part, seen, means = eta[c * len(weights) :], y[c], mean[c]
         for i in range(len(weights)):
-            expected = mean[c, i] / spare[1, i] if family == MULTINOMIAL else mean[c, i]
-            misfit = y[c, i] - expected
-            mean[c, i], part[i] = expected, weights[i] * misfit
-            pearson += weights[i] * misfit * misfit / (variance_of(family, expected) + 1e-300)
-            curvature += weights[i] * expected * (1.0 if family == POISSON else 1 - expected)
+            misfit = seen[i] - means[i]
+            part[i] = weights[i] * misfit
+            pearson += weights[i] * misfit * misfit / (variance_of(family, means[i]) + 1e-300)
+            curvature += weights[i] * means[i] * (1.0 if family == POISSON else 1 - means[i])
     return loss, pearson, curvature
 
 

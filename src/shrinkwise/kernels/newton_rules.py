@@ -33,6 +33,7 @@ class Search:
     tol: float = 0.0
     decrement_tol: float = 0.0
     exact: bool = False  # a new Hessian at each step, as a decrement needs where it is the only certificate
+    low_enough: float = -math.inf  # a loss that ends the search
 
     patience: float = 0.05  # a Hessian is kept while each step is at most this share of the one before
     refresh: bool = True  # whether the next step wants a new Hessian
@@ -109,7 +110,7 @@ def is_solved(search: Search, decrement: float, curvature: float) -> bool:
     if search.by_secants:  # whose decrement cannot see a flat direction, so only the gap can end a polish
         is_final = search.decrement_tol <= FINAL_DECREMENT
         is_close = search.gap <= POLISHED_GAP if is_final else decrement <= 100 * search.decrement_tol * null
-    if search.gap <= tol and (is_close or at_rounding):
+    if (search.gap <= tol and (is_close or at_rounding)) or search.loss < search.low_enough:
         return True
     if decrement < 1e-18 * null:  # the step's own gap, which knows no χ², was too lenient
         if search.step_tol < 1e-15:

@@ -13,10 +13,11 @@ from shrinkwise.runtime.workers import Workers
 from shrinkwise.selection import controls
 from shrinkwise.selection.criteria import CRITERIA, criterion
 from shrinkwise.selection.cross_validation import CrossValidation
-from shrinkwise.selection.grids import automatic_grid, beyond_the_edge, is_saturated
+from shrinkwise.selection.grids import GROWTH, automatic_grid, beyond_the_edge, is_saturated
 from shrinkwise.selection.later_dof import dof_from_a_copy, later_dof, with_own_rows
 from shrinkwise.selection.relaxing import best_mix
 from shrinkwise.selection.scoring import Curve, Metric
+from shrinkwise.selection.scouting import first_cut, has_risen
 from shrinkwise.solvers.choice import solver_for
 from shrinkwise.solvers.solver import Fits, Solved, Solver
 
@@ -140,16 +141,38 @@ class Validator:
         return Outcome(path, chosen, solver.weight, solver.sds, solver.notes, curve, rows, gap, unscored, solver=solver)
 
 
+def _until_past_the_best(validator: Validator, grid: Floats, sign: float) -> tuple[Fits, Curve]:
+    """Leaves out the positive λ that plainly overfit."""
+    positive, plan, solver = grid[grid > 0], validator.plan, validator.solver
+
+    def score(scout: Problem, method: str, lambdas: Floats) -> Curve:
+        return Validator(scout, replace(plan, method=method), solver.workers).at(lambdas)[1]
+
+    cut = len(positive)
+    if solver.pays_for_small_lambdas:
+        cut = first_cut(validator.problem, str(plan.method), positive, sign, score)
+    if cut == len(positive):
+        return validator.at(grid)
+    fits, curve = validator.at(positive[:cut])
+    while len(more := positive[len(fits.lambdas) :][: 2 * GROWTH]) and not has_risen(curve, sign):
+        fits, curve = _with_more(validator, fits, curve, more)
+    return (fits, curve) if grid[-1] else _with_more(validator, fits, curve, grid[-1:])
+
+
+def _with_more(validator: Validator, fits: Fits, curve: Curve, lambdas: Floats) -> tuple[Fits, Curve]:
+    more_fits, more_curve = validator.at(lambdas)
+    fits, curve = Fits.join([fits, more_fits], 0), curve + more_curve
+    order = np.argsort(-fits.lambdas)
+    return fits[order], curve[order]
+
+
 def _over_a_growing_grid(validator: Validator, sign: float) -> tuple[Fits, Curve]:
     span = validator.solver.span()
-    fits, curve = validator.at(automatic_grid(validator.solver, span))
+    fits, curve = _until_past_the_best(validator, automatic_grid(validator.solver, span), sign)
     while len(more := beyond_the_edge(fits.lambdas, curve.mean, best_rows(curve, sign)[0], span)):
         if validator.problem.family.has_classes and more[0] < fits.lambdas[0] and is_saturated(fits.e_in):
             break
-        more_fits, more_curve = validator.at(more)
-        fits, curve = Fits.join([fits, more_fits], 0), curve + more_curve
-        order = np.argsort(-fits.lambdas)
-        fits, curve = fits[order], curve[order]
+        fits, curve = _with_more(validator, fits, curve, more)
     return fits, curve
 
 

@@ -8,6 +8,7 @@ from shrinkwise.solvers.solver import EachTarget, Solver
 from shrinkwise.solvers.trace import LARGEST_EXACT, LARGEST_FOR_ONE_SOLVE
 
 LARGEST_HESSIAN = 4000  # columns × classes
+FEW_WEIGHTS = 300  # whose Hessian is cheap, however few the rows
 GRAM_BYTES = 2**29  # for the Gram matrices of all lanes, unless the design itself is larger
 
 
@@ -41,6 +42,11 @@ def is_tall(problem: Problem) -> bool:
     """Whether a Hessian of all the terms suits classes or counts."""
     source, (n, p) = problem.source, problem.source.shape
     return not isinstance(source, Rows) or p <= 60 or (p < n and (not is_sparse(source) or p * source.outputs <= 1000))
+
+
+def fits_a_hessian(problem: Problem) -> bool:
+    source = problem.source
+    return is_tall(problem) and (source.shape[1] * source.outputs <= LARGEST_HESSIAN or source.outputs == 1)
 
 
 def _solver_class(problem: Problem) -> type[Solver]:
@@ -87,8 +93,8 @@ def _solver_class(problem: Problem) -> type[Solver]:
 
         return Rotated
     # A sparse Ω needs a Hessian only for the active terms.
-    fits_a_hessian = p * source.outputs <= LARGEST_HESSIAN or source.outputs == 1
-    if smooth or not in_memory or (is_tall(problem) and fits_a_hessian):
+    is_nearly_square = p * source.outputs > FEW_WEIGHTS and n < 1.1 * p * max(source.outputs, 2)
+    if smooth or not in_memory or (fits_a_hessian(problem) and not is_nearly_square):
         from shrinkwise.solvers.glm.tall import TallNewton
 
         return TallNewton

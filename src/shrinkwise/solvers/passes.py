@@ -1,16 +1,19 @@
 """Sums over the rows that a Newton step needs. Weights are (outputs, 1 + columns), about the problem's origin."""
 
+from typing import Any
+
 import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.designs.rows import Rows
-from shrinkwise.designs.storage import Dense, Design
+from shrinkwise.designs.storage import Dense, Design, Sparse
 from shrinkwise.kernels.likelihoods import CODES, Observed, lane_terms
 from shrinkwise.kernels.newton_rules import LEAST_VARIANCE
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 
 CACHED_BLOCK = 3072  # entries that stay in the first cache
+PAIRS_UP_TO_FILL = 0.15
 
 
 def design_for(problem: Problem, rows: Rows, columns: Indices | None = None) -> Design:
@@ -76,31 +79,60 @@ def _one_gradient(problem: Problem, rows: Rows, design: Dense, w: Floats, lane: 
     return np.array([totals]), g[None, None]
 
 
+def has_few_pairs(rows: Rows) -> bool:
+    """Whether the pairs of entries in a row are so few that a loop over them beats a dense product."""
+    return rows.design.stored < PAIRS_UP_TO_FILL * rows.shape[0] * rows.shape[1]
+
+
+def chosen_columns(problem: Problem, rows: Rows, columns: Indices) -> Any:
+    from shrinkwise.kernels.row_pairs import ChosenColumns
+
+    design, places = design_for(problem, rows), np.zeros(rows.shape[1], np.int64)
+    assert isinstance(design, Sparse)
+    places[columns], matrix, room = np.arange(1, 1 + len(columns)), design.by_rows, 2 + len(columns)
+    return ChosenColumns(matrix.indptr, matrix.indices, matrix.data, places, np.empty(room, np.int64), np.empty(room))
+
+
+def predictor_on(problem: Problem, rows: Rows, columns: Indices, weights: Floats) -> Floats:
+    """η (outputs, rows), for weights on the intercept and these columns. No column is copied."""
+    every = np.zeros((len(weights), 1 + rows.shape[1]))
+    every[:, np.append(0, 1 + columns)] = weights
+    return predictor(design_for(problem, rows), every, rows.offset)
+
+
 def hessian(problem: Problem, weights: Floats, columns: Indices, lane: int, workers: Workers) -> Floats:
     """The loss's Hessian over the intercept and these columns, outside which the weights are zero.
 
     Its rows are terms j·outputs + c. Squared error counts half, as in the kernels.
     """
     family, (outputs, width) = problem.family, weights.shape
+    first, second = np.triu_indices(outputs, 1) if family.is_coupled else (np.zeros(1, int),) * 2
+
+    def row_weights(rows: Rows, eta: Floats) -> Floats:
+        mean = family.mean(eta)
+        variance = family.variance(mean) * rows.weights_in(lane)
+        return variance[first] * mean[second] if family.is_coupled else variance
 
     def sums(rows: Rows) -> Floats:
-        design = design_for(problem, rows, columns)
-        mean = family.mean(predictor(design, weights, rows.offset))
-        variance = family.variance(mean) * rows.weights_in(lane)
-        if not family.is_coupled:
-            return _weighted_gram(design, variance[0])
-        # The blocks of each row sum to zero, which gives the diagonal ones.
-        blocks = np.zeros((outputs, outputs, width, width))
-        for c in range(outputs):
-            for other in range(c):
-                gram = _weighted_gram(design, variance[c] * mean[other])
-                blocks[c, other] = blocks[other, c] = -gram
-                blocks[c, c] += gram
-                blocks[other, other] += gram
-        return blocks
+        if has_few_pairs(rows):
+            from shrinkwise.kernels.row_pairs import add_outer_products
 
-    blocks = problem.source.reduce(sums, workers, width * outputs**2)
-    return blocks.transpose(2, 0, 3, 1).reshape(width * outputs, -1) if family.is_coupled else blocks
+            by_pair = row_weights(rows, predictor_on(problem, rows, columns, weights))
+            halves = np.zeros((width, width, len(first)))
+            add_outer_products(chosen_columns(problem, rows, columns), by_pair.T.copy(), halves)
+            return (halves + halves.swapaxes(0, 1)).transpose(2, 0, 1)
+        design = design_for(problem, rows, columns)
+        by_pair = row_weights(rows, predictor(design, weights, rows.offset))
+        return np.array([_weighted_gram(design, each) for each in by_pair])
+
+    grams = problem.source.reduce(sums, workers, width * outputs**2)
+    if not family.is_coupled:
+        return grams[0]
+    # The blocks of each row sum to zero, which gives the diagonal ones.
+    blocks = np.zeros((outputs, outputs, width, width))
+    blocks[first, second] = blocks[second, first] = -grams
+    blocks[range(outputs), range(outputs)] = -blocks.sum(axis=1)
+    return blocks.transpose(2, 0, 3, 1).reshape(width * outputs, -1)
 
 
 def hessian_of_slots(problem: Problem, weights: Floats, columns: Indices, slots: Indices, workers: Workers) -> Floats:

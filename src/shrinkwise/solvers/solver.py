@@ -128,6 +128,7 @@ class Solver(ABC):
     """Solves one problem, with its folds, at any λ. It keeps its factors and its last solutions between calls."""
 
     takes_many_targets = False
+    pays_for_small_lambdas = True  # and has no factorization that serves every λ
     gives_dof_of_any_fit = False  # and not only of those that it has solved itself
 
     def __init__(self, problem: Problem, workers: Workers) -> None:

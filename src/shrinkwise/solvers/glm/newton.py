@@ -63,6 +63,7 @@ class Task(NamedTuple):
     decrement_tol: float
     exact: bool = False
     may_defer: bool = False
+    low_enough: float = -np.inf
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ class Newton:
     def _prepare(self, task: Task, residuals: tuple[int, ...]) -> Solutions:
         search, count, slots = self.search, len(task.strengths), len(task.start)
         search.tol, search.decrement_tol, search.exact = task.tol, task.decrement_tol, task.exact
-        search.loss, search.penalty = search.null, 0.0
+        search.loss, search.penalty, search.low_enough = search.null, 0.0, task.low_enough
         (losses, gaps), (w, g, stepped) = np.empty((2, count)), np.array([task.start] * 3)
         return Solutions(np.empty((count, slots)), losses, gaps, np.empty(residuals), w, g, stepped)
 

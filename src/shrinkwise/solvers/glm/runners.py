@@ -1,6 +1,7 @@
 """The two ways in which the lanes of a tall problem take their Newton steps: in step, or compiled and apart."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 
@@ -45,13 +46,15 @@ class Walker:
         runner = self._runner
         return MatrixStepper(self.at, runner.problem, runner.tables, runner.curvatures, runner.workers)
 
-    @cached_property
-    def _by_secants(self) -> Stepper:
+    def secant_stepper(self, fallback: Stepper | None) -> Stepper:
         from shrinkwise.solvers.glm.quasi_newton import QuasiNewtonStepper
 
         runner = self._runner
-        newton = None if runner.is_matrix_free else self._by_hessian
-        return QuasiNewtonStepper(self.at, runner.problem, runner.workers, newton, runner.secant_steps)
+        return QuasiNewtonStepper(self.at, runner.problem, runner.workers, fallback, runner.secant_steps)
+
+    @cached_property
+    def _by_secants(self) -> Stepper:
+        return self.secant_stepper(None if self._runner.is_matrix_free else self._by_hessian)
 
     def in_step(self, task: Task) -> Run:
         runner, (n, p) = self._runner, self._runner.problem.source.shape
@@ -132,6 +135,21 @@ class Runner:
         if problem.is_one_solve:
             return 12 + 2 * self.dearness
         return max(self.dearness / 4, 3) if self.dearness > 4 else 0
+
+    def soon_falls_below(self, loss: float, walker: Walker, layout: Layout, start: Floats) -> bool:
+        """Whether secant steps with no penalty get there for the price of a few Hessians."""
+        if self.dearness < DEAR_POLISH or loss <= 0:
+            return False
+        run = walker.newton.path(Task(layout, np.zeros(1), start, 0.0, 0.0), walker.secant_stepper(None))
+        wanted = next(run)
+        with suppress(StopIteration), np.errstate(all="ignore"):
+            for _ in range(int(4 * self.dearness)):
+                self.workers.tick()
+                [point] = self._points(layout, np.zeros(1, int), wanted)
+                if point.loss < loss:
+                    return True
+                wanted = run.send([point])
+        return False
 
     def run(self, walkers: Sequence[Walker], tasks: Sequence[Task]) -> list[Solutions]:
         pairs = list(zip(walkers, tasks, strict=True))

@@ -5,11 +5,29 @@ import numpy as np
 from shrinkwise.arrays import Floats
 from shrinkwise.designs.rows import Rows
 from shrinkwise.errors import InputError
+from shrinkwise.kernels.certificate import NORM
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.passes import design_for, predictor
 
 VANISHED = 20.0  # a margin at which a row's loss is 2e-9
+LEAST_GAIN = 0.1
+
+
+def separating_loss(problem: Problem) -> float:
+    """Below this loss each row gives its own class over one half, so larger weights would only do better."""
+    rows = problem.source
+    is_plain = problem.family.has_classes and problem.bounds is None and not rows.has_offset
+    return 0.99 * np.log(2) * float(rows.row_weights.min()) if is_plain and isinstance(rows, Rows) else -np.inf
+
+
+def cannot_move_a_row(problem: Problem, table: Floats, step: Floats) -> bool:
+    """Whether this step (outputs, 1 + terms) is too short to separate. No entry exceeds its column's norm."""
+    rows = problem.source
+    if not isinstance(rows, Rows):
+        return False
+    norms = table[NORM] / table[NORM, 0] * np.sqrt(rows.row_weights.sum() / rows.row_weights.min())
+    return bool(2 * (np.abs(step) @ norms).max() < LEAST_GAIN)
 
 
 def separates(problem: Problem, weights: Floats, step: Floats, lane: int, workers: Workers) -> bool:
@@ -32,7 +50,7 @@ def separates(problem: Problem, weights: Floats, step: Floats, lane: int, worker
         return [(float((room * change).max()), float(harm.max()))]
 
     gain, harm = np.max(problem.source.reduce(extremes, workers, 2), axis=0)
-    return bool(gain > 0.1 and harm < 1e-3 * gain)
+    return bool(gain > LEAST_GAIN and harm < 1e-3 * gain)
 
 
 def reason(problem: Problem) -> str:

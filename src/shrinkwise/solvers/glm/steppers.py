@@ -54,7 +54,7 @@ class MatrixStepper:
     def __init__(self, at: int, problem: Problem, tables: Tables, curvatures: Curvatures, workers: Workers) -> None:
         self._at = at
         self._tables, self._curvatures, self._workers = tables, curvatures, workers
-        self._is_smooth = problem.is_smooth
+        self._is_smooth, self._has_bounds = problem.is_smooth, problem.bounds is not None
         self._curvature: Curvature | None = None
         self._steps_since_refresh, self._failures = 0, 0
         n, p = problem.source.shape
@@ -68,6 +68,7 @@ class MatrixStepper:
         self.learns = n * p > max(1e6 if at else 3e5, (p * tables.outputs) ** 3 / 10)
         self._scale, self._few_terms = 1.0, FEW_TERMS_IN_FOLDS if problem.source.fold_count else FEW_TERMS
         self._before: tuple[Floats, Floats] | None = None
+        self._smooth: SmoothQuadratic | None = None
         self._layout_for: tuple[Layout, Curvature | None] | None = None
 
     def step(self, layout: Layout, search: Search, w: Floats, point: Point) -> Step:
@@ -87,7 +88,7 @@ class MatrixStepper:
             self._restrict(layout, curvature)
         slots, part = self._slots, self._part
         start, g = w[slots], g[slots] / scale
-        if self._is_smooth:
+        if self._smooth:
             moved, decrement = self._smooth.step(strength, start, g)
         else:
             goal = step_goal(search, scale)
@@ -147,8 +148,12 @@ class MatrixStepper:
         starts = np.unique(np.searchsorted(self._slots, layout.starts))
         self._part = Layout(layout.columns[kept], layout.outputs, layout.table.take(self._slots, axis=1), starts)
         self._terms = spread_over_outputs(np.searchsorted(curvature.columns, self._part.columns), layout.outputs)
+        self._smooth, matrix = None, curvature.matrix
         if self._is_smooth:
-            self._smooth = SmoothQuadratic(curvature.matrix, curvature.factored, self._part.table, self._workers)
+            self._smooth = SmoothQuadratic(matrix, curvature.factored, self._part.table, self._workers)
+        elif not self._has_bounds and layout.is_free.all() and np.count_nonzero(layout.movable) > FEW_TERMS:
+            matrix = matrix.take(self._terms, axis=0).take(self._terms, axis=1)
+            self._smooth = SmoothQuadratic(matrix, [], self._part.table, self._workers)
         else:
             self._quadratic, self._gram = Quadratic(self._workers, is_rough=self._at > 0), Gram(curvature.matrix)
         self._layout_for = layout, curvature

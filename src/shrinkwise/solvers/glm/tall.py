@@ -45,18 +45,24 @@ class TallNewton(LaneSolver):
         w[: self.tables.outputs] = self.null.intercepts[at]
         return w
 
-    def _at_zero(self, walker: Walker, layout: Layout, start: Floats, decrement: float, exact: bool) -> Solutions:
-        return self._runner.run([walker], [Task(layout, np.zeros(1), start, np.inf, decrement, exact)])[0]
+    def _finite_fit(self, walker: Walker, layout: Layout, start: Floats, exact: bool) -> Solutions | None:
+        """The fit with no penalty on these slots, or None if it has no finite optimum."""
+        problem, least = self.problem, -np.inf if self.is_fold else separation.separating_loss(self.problem)
+        task = Task(layout, np.zeros(1), start, np.inf, SEPARATION_DECREMENT, exact, low_enough=least)
+        [fit] = self._runner.run([walker], [task])
+        if self.is_fold:
+            return fit
+        if fit.losses[0] < least or (exact and not fit.gaps[0] <= 1e3 * SEPARATION_DECREMENT):
+            return None
+        weights, step = layout.by_column(np.array([fit.w, fit.stepped - fit.w]))
+        is_settled = separation.cannot_move_a_row(problem, self.tables.all[walker.at], step)
+        return fit if is_settled or not separation.separates(problem, weights, step, walker.at, self.workers) else None
 
     def _unpenalized(self, layout: Layout) -> Solutions | None:
-        """Lane 0's fit with no penalty on these slots, or None if it has no finite optimum."""
-        fit = self._at_zero(self._walker(0), layout, self._start(0), SEPARATION_DECREMENT, exact=True)
-        is_finite = self.is_fold or (fit.gaps[0] <= 1e3 * SEPARATION_DECREMENT and not self._separates(0, fit))
-        return fit if is_finite else None
-
-    def _separates(self, at: int, fit: Solutions) -> bool:
-        weights, step = self._layouts[0].by_column(np.array([fit.w, fit.stepped - fit.w]))
-        return separation.separates(self.problem, weights, step, at, self.workers)
+        least = separation.separating_loss(self.problem)
+        if not self.is_fold and self._runner.soon_falls_below(least, self._walker(0), layout, self._start(0)):
+            return None
+        return self._finite_fit(self._walker(0), layout, self._start(0), exact=True)
 
     @property
     def _starts_at_null(self) -> bool:
@@ -71,7 +77,7 @@ class TallNewton(LaneSolver):
         layout = layout.restricted(layout.is_free)
         if (fit := self._unpenalized(layout)) is None:
             raise separation.refuse_free_terms(problem)
-        fit = self._at_zero(self._walker(0), layout, fit.w, FINAL_DECREMENT, exact=False)
+        [fit] = self._runner.run([self._walker(0)], [Task(layout, np.zeros(1), fit.w, np.inf, FINAL_DECREMENT)])
         self._w[0] = fit.w
         return layout.by_column(fit.g)[:, 1:]
 
@@ -85,7 +91,9 @@ class TallNewton(LaneSolver):
 
     @cached_property
     def _plain_fit(self) -> Solutions | None:
-        return None if self._is_beyond_testing else self._unpenalized(replace(self._layouts[0], starts=NO_GROUPS))
+        layout = self._layouts[0]
+        layout = replace(layout, starts=NO_GROUPS) if self.problem.is_smooth else layout.restricted(layout.movable)
+        return None if self._is_beyond_testing else self._unpenalized(layout)
 
     def why_not_zero(self) -> str | None:
         if self._is_beyond_testing:
@@ -120,5 +128,5 @@ class TallNewton(LaneSolver):
 
     def refit(self, at: int, movable: Mask, start: Floats) -> LanePath | None:
         layout = self._layouts[at].restricted(self._layouts[at].by_slot(movable))
-        fit = self._at_zero(self._walkers[at], layout, layout.by_slot(start), SEPARATION_DECREMENT, exact=False)
-        return None if self._separates(at, fit) else self._lane_path(fit)
+        fit = self._finite_fit(self._walkers[at], layout, layout.by_slot(start), exact=False)
+        return fit and self._lane_path(fit)

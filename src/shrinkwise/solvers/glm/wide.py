@@ -1,5 +1,8 @@
 """Classes and counts on a working set. A Hessian here is only a weight for each row."""
 
+from functools import cached_property
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
@@ -15,11 +18,17 @@ from shrinkwise.kernels.newton_rules import (
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers import passes
+from shrinkwise.solvers.choice import fits_a_hessian
 from shrinkwise.solvers.glm import separation
 from shrinkwise.solvers.glm.newton import InMemory, Newton, Point, Step, Task, empty_history, run_in_step, step_goal
 from shrinkwise.solvers.glm.null_model import NullModel
+from shrinkwise.solvers.lanes.lane_solver import LanePath
 from shrinkwise.solvers.lanes.tables import Layout
 from shrinkwise.solvers.lanes.working_set import Attempt, Lane, WorkingSet
+from shrinkwise.solvers.solver import Fits
+
+if TYPE_CHECKING:
+    from shrinkwise.solvers.glm.tall import TallNewton
 
 
 class ColumnStepper:
@@ -95,8 +104,25 @@ class WideNewton(WorkingSet):
         lane.w = fit.w
         return not separation.separates(self.problem, weights, step, lane.at, self.workers)
 
-    def why_not_zero(self) -> str:
-        return separation.doubt(self.problem)
+    @cached_property
+    def _on_every_column(self) -> "TallNewton | None":
+        """For λ = 0, where no working set is smaller than the design."""
+        from shrinkwise.solvers.glm.tall import TallNewton
+
+        return TallNewton(self.problem, self.workers) if fits_a_hessian(self.problem) else None
+
+    def why_not_zero(self) -> str | None:
+        return self._on_every_column.why_not_zero() if self._on_every_column else separation.doubt(self.problem)
 
     def has_optimum_at_zero(self) -> bool:
-        return False
+        return self._on_every_column is not None and self._on_every_column.has_optimum_at_zero()
+
+    def at_zero(self) -> list[LanePath] | None:
+        return self._on_every_column.paths(np.zeros(1)) if self._on_every_column else None
+
+    def polished(self, fit: Fits) -> Fits:
+        return (
+            super().polished(fit)
+            if fit.lambdas[0] or not self._on_every_column
+            else self._on_every_column.polished(fit)
+        )

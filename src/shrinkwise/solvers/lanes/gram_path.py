@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import lapack
 
 from shrinkwise.arrays import Floats, Mask
 from shrinkwise.designs.sums import Scatter
@@ -16,6 +17,9 @@ from shrinkwise.solvers.lanes.leverage import Moving
 from shrinkwise.solvers.lanes.quadratic import Quadratic
 from shrinkwise.solvers.lanes.tables import Layout, Tables
 from shrinkwise.solvers.solver import Coefs, Fits, Solved
+
+FEW_TERMS = 100  # which the active set takes in sooner than LAPACK is called
+INDEPENDENT = 1e-6  # the least share of a column outside the span of those before it
 
 
 @dataclass
@@ -82,9 +86,32 @@ class GramPath(LaneSolver):
             lambda at: self._follow_lane(at, self._lanes[at], strengths), range(len(self._lanes)), flops
         )
 
+    def at_zero(self) -> list[LanePath] | None:
+        """Independent columns have one answer, whatever the penalty was."""
+        size, lanes = len(self._cross[0]), range(len(self._lanes))
+        if self.problem.bounds is not None or (size < FEW_TERMS and self.tables.groups is None):
+            return None
+        ends = list(filter(None, self.workers.map(self._least_squares, lanes, len(lanes) * size**3)))
+        return ends if len(ends) == len(lanes) else None
+
+    def _least_squares(self, at: int) -> LanePath | None:
+        layout = self._lanes[at].layout
+        terms, w = layout.terms[layout.movable], np.zeros((1, len(layout.terms)))
+        gram, cross = self._sums.gram[at].take(terms, axis=0).take(terms, axis=1), self._cross[at, terms]
+        factor, failed = lapack.dpotrf(gram.T)
+        if failed or not len(terms) or (factor.diagonal() ** 2 < INDEPENDENT * gram.diagonal()).any():
+            return None
+        solution = lapack.dpotrs(factor, cross)[0]
+        step = lapack.dpotrs(factor, lack := cross - gram @ solution)[0]
+        w[0, layout.movable] = solution
+        return self._certified(at, layout, np.zeros(1), w, np.abs([step @ lack / 2]))
+
     def _follow_lane(self, at: int, lane: _Lane, strengths: Floats) -> LanePath:
-        layout, null, cross = lane.layout, self._nulls[at], self._cross[at]
-        by_slot, gaps = self._minimize(at, lane, strengths)
+        return self._certified(at, lane.layout, strengths, *self._minimize(at, lane, strengths))
+
+    def _certified(self, at: int, layout: Layout, strengths: Floats, by_slot: Floats, gaps: Floats) -> LanePath:
+        """`gaps` come as the decrements."""
+        null, cross = self._nulls[at], self._cross[at]
         w = np.ascontiguousarray(by_slot[:, layout.order])
         # The certificate starts afresh from the Gram matrix, and not from the gradient that the solver carried.
         g = cross - w @ self._sums.gram[at]

@@ -153,11 +153,11 @@ class LaneSolver(Solver):
         return np.concatenate(parts), np.cumsum([len(part) for part in parts]) - 1
 
     def solve(self, lambdas: Floats) -> Solved:
-        return self._solved(lambdas, self._paths(lambdas))
+        return self._solved(lambdas, self.paths(lambdas))
 
     def solve_with_refits(self, lambdas: Floats) -> tuple[Solved, Solved]:
         """The solutions, and the unpenalized fits of their terms."""
-        paths = self._paths(lambdas)
+        paths = self.paths(lambdas)
         self.workers.progress.stage("Refitting", len(paths))
         refits = self.workers.map(lambda at: self._refits(at, paths[at]), range(len(paths)))
         return self._solved(lambdas, paths), self._solved(lambdas, refits)
@@ -186,7 +186,13 @@ class LaneSolver(Solver):
         self.workers.tick(1)
         return LanePath.join(parts).nonzero()
 
-    def _paths(self, lambdas: Floats) -> list[LanePath]:
+    def at_zero(self) -> list[LanePath] | None:
+        """Each lane's solution at λ = 0, where there is a quicker way to it than along the path."""
+        return None
+
+    def paths(self, lambdas: Floats) -> list[LanePath]:
+        if not lambdas[-1] and (ends := self.at_zero()):
+            return list(map(LanePath.join, zip(self.paths(lambdas[:-1]), ends, strict=True))) if lambdas[0] else ends
         strengths, wanted = self._with_waypoints(self._strengths(lambdas))
         self.workers.progress.stage("Following the path", len(strengths) * len(self.weights))
         if self.problem.is_one_solve and len(strengths) > 1:
@@ -286,12 +292,12 @@ class LaneSolver(Solver):
                 raise InputError(
                     f"cv='alo' takes up to {LARGEST_EXACT:,} active weights, not {len(moving.slots):,}. Use cv=10."
                 )
-            root = moving.inverse_root(self.hessian(moving), self.tables.groups)
+            inverse = moving.inverse(self.hessian(moving), self.tables.groups)
             self.workers.tick(1)
             return self.problem.source.reduce(
-                lambda rows: score(rows, moving.left_out_predictor(problem, rows, root)[None]),
+                lambda rows: score(rows, moving.left_out_predictor(problem, rows, inverse)[None]),
                 self.workers,
-                len(root),
+                len(inverse.slots),
             )
 
         self.workers.progress.stage("Leaving one out", len(fits.lambdas))

@@ -5,6 +5,7 @@ the hat matrix is Z(H + P)⁻¹ZᵀD, where D holds the rows' curvatures.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
@@ -15,7 +16,7 @@ from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW
 from shrinkwise.problem.problem import Problem
 from shrinkwise.solvers.lanes.group_newton import group_curvature
 from shrinkwise.solvers.lanes.tables import Layout, Tables
-from shrinkwise.solvers.passes import design_for, predictor
+from shrinkwise.solvers.passes import chosen_columns, design_for, has_few_pairs, predictor, predictor_on
 from shrinkwise.solvers.trace import LARGEST_EXACT
 
 
@@ -88,27 +89,64 @@ class Moving:
         shrunk = diagonal @ penalty if penalty.ndim == 1 else np.vdot(inverse @ penalty, inverse)
         return np.count_nonzero(inverse.diagonal()) - float(shrunk)
 
-    def inverse_root(self, hessian: Floats, groups: Indices | None) -> Floats:
-        """B, over all slots."""
-        slots, _, inverse = self._factored(hessian, groups)
-        root = np.zeros((len(slots), self.weights.size))
-        root[:, slots] = inverse
-        return root
+    def inverse(self, hessian: Floats, groups: Indices | None) -> "Inverse":
+        slots, _, triangle = self._factored(hessian, groups)
+        return Inverse(slots, triangle, *self.weights.shape)
 
-    def left_out_predictor(self, problem: Problem, rows: Rows, root: Floats) -> Floats:
+    def left_out_predictor(self, problem: Problem, rows: Rows, inverse: "Inverse") -> Floats:
         """η (outputs, rows) after one Newton step away from each row: η − Q(I − DQ)⁻¹r, with Q = z(H + P)⁻¹zᵀ."""
-        family, design, outputs = problem.family, design_for(problem, rows, self.columns), len(self.weights)
-        eta = predictor(design, self.weights, rows.offset)
+        family, outputs = problem.family, len(self.weights)
+        eta = predictor_on(problem, rows, self.columns, self.weights)
         mean = family.mean(eta)
         variance, residual = family.variance(mean) * rows.row_weights, (rows.y_by_output - mean) * rows.row_weights
-        if not len(root):
+        if not len(inverse.slots):
             return eta
-        images = predictor(design, root.reshape(len(root), -1, outputs).transpose(0, 2, 1), None)
+        q = inverse.forms(problem, rows, self.columns)
         if not family.is_coupled:
-            q = np.square(images).sum(axis=0)
-            return eta - q * residual / np.maximum(1 - variance * q, 1e-12)
-        q = images.transpose(2, 1, 0) @ images.transpose(2, 0, 1)
+            return eta - q[:, 0, 0] * residual / np.maximum(1 - variance * q[:, 0, 0], 1e-12)
         curvature = variance.T[:, :, None] * (np.eye(outputs) - mean.T[:, None, :])
         return (
             eta - (q @ np.linalg.solve((1 + 1e-12) * np.eye(outputs) - curvature @ q, residual.T[..., None]))[..., 0].T
         )
+
+
+@dataclass(frozen=True)
+class Inverse:
+    """(H + P)⁻¹ = BᵀB."""
+
+    slots: Indices
+    triangle: Floats  # B, over those
+    outputs: int
+    width: int  # 1 + columns
+
+    @cached_property
+    def _by_column(self) -> Floats:
+        """(width, width, outputs²)."""
+        matrix = lapack.dlauum(self.triangle.T)[0].T
+        matrix += np.tril(matrix, -1).T
+        if not np.array_equal(self.slots, np.arange(self.width * self.outputs)):
+            matrix, part = np.zeros((self.width * self.outputs,) * 2), matrix
+            matrix[np.ix_(self.slots, self.slots)] = part
+        by_column = matrix.reshape(self.width, self.outputs, self.width, self.outputs).swapaxes(1, 2)
+        return np.ascontiguousarray(by_column).reshape(self.width, self.width, -1)
+
+    @cached_property
+    def _as_weights(self) -> Floats:
+        """B's rows, as (rows, outputs, width)."""
+        root = np.zeros((len(self.slots), self.width * self.outputs))
+        root[:, self.slots] = self.triangle
+        return root.reshape(len(root), -1, self.outputs).swapaxes(1, 2)
+
+    def forms(self, problem: Problem, rows: Rows, columns: Indices) -> Floats:
+        """Q for each row, as (rows, outputs, outputs)."""
+        outputs = self.outputs
+        if has_few_pairs(rows) and self.width * outputs <= min(4 * len(self.slots), 2 * LARGEST_EXACT):
+            from shrinkwise.kernels.row_pairs import add_forms
+
+            halves = np.zeros((len(rows.y), outputs, outputs))
+            add_forms(chosen_columns(problem, rows, columns), self._by_column, halves.reshape(len(halves), -1))
+            return halves + halves.swapaxes(1, 2)
+        images = predictor(design_for(problem, rows, columns), self._as_weights, None)
+        if outputs == 1:
+            return np.einsum("kci,kci->ic", images, images)[..., None]
+        return images.transpose(2, 1, 0) @ images.transpose(2, 0, 1)

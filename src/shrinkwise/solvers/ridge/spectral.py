@@ -29,7 +29,7 @@ def span_of(squares: Floats) -> Span:
 
 
 class Spectral(Solver):
-    takes_many_targets = True
+    takes_many_targets, pays_for_small_lambdas = True, False
 
     def __init__(self, problem: Problem, workers: Workers, fixed_scales: Floats | None = None) -> None:
         super().__init__(problem, workers)
