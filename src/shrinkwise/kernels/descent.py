@@ -15,6 +15,7 @@ from shrinkwise.kernels.certificate import CORRELATED, HIGH, L1, L2, LOW, NORM, 
 from shrinkwise.kernels.compiling import by_type, helper, kernel, lean
 from shrinkwise.kernels.hessians import Hessian, diagonal, entries, read
 from shrinkwise.kernels.moves import move, moves, read_unsettled, reads, settle
+from shrinkwise.kernels.rays import NoRays, stretch
 from shrinkwise.kernels.vectors import WIDTH, ZERO, dot, fused, load, splat, store
 
 MOST_RELAXATION = 1.2  # beside the momentum, a larger factor was measured to gain nothing
@@ -26,6 +27,7 @@ CRAWL = 0.93  # steps that shrink more slowly than this are taken in a random or
 class Singles(NamedTuple):
     starts: Indices  # empty
     values: Floats  # the curvature of each centred column; negative until needed
+    rays: NoRays
 
 
 class Groups(NamedTuple):
@@ -33,6 +35,7 @@ class Groups(NamedTuple):
     offsets: Indices  # where each slot's row of its group's eigenvectors lies in `vectors`, padded to whole registers
     vectors: Floats  # times the slot's metric
     values: Floats  # each group's eigenvalues; negative until needed
+    rays: Any
 
 
 class Trail(NamedTuple):
@@ -279,7 +282,7 @@ def descend(
         if trail.strengths[0] != strengths[k]:
             _extrapolate(state, first, trail, strengths[k])
             trail.strengths[0], trail.strengths[1] = strengths[k], trail.strengths[0]
-        sweeps, target, to_come = 0, -1.0, np.inf
+        sweeps, target, to_come, last_gap = 0, -1.0, np.inf, np.inf
         while True:
             w[0] = intercept + follow[1] if follows else w[0]
             has_moved = k > 0 or sweeps > 0 or is_guessed  # the image starts at zero
@@ -307,6 +310,8 @@ def descend(
             # The gap is linear in the steps. The first round stops early, to let the stragglers in.
             moved = _sweep(units, state, strengths[k], 1.0, active, count)
             goal = moved * max(target / gap, 1e-2 if sweeps == 0 else 1e-5) ** 2
+            # One sweep and the rays make a round, for as long as such rounds gain much.
+            goal, last_gap = np.inf if len(units.rays.groups) and gap < last_gap / 2 else goal, gap
             began, halfway, streak = sweeps, moved, 0  # of sweeps that each moved less than the one before
             sweeps += 1
             while moved > goal and sweeps < most_sweeps and not to_come < settled_now:
@@ -320,6 +325,8 @@ def descend(
                 streak, sweeps = streak + 1 if moved < before else 0, sweeps + 1
                 halfway = moved if sweeps - began == 8 else halfway
                 is_shuffled[0] |= sweeps - began == 16 and moved > halfway * CRAWL**16
+            if len(units.rays.groups):
+                stretch(units.rays, units.starts, state, strengths[k], target / 2, active)
     return len(strengths)
 
 

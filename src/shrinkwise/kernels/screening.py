@@ -1,5 +1,7 @@
 """Checking the columns that a solver was not given."""
 
+import numpy as np
+
 from shrinkwise.arrays import Floats, Indices
 from shrinkwise.kernels.compiling import kernel
 from shrinkwise.kernels.vectors import WIDTH, fused, load, splat, store
@@ -23,6 +25,17 @@ def sparse_correlations(
         store(sums, 0, WIDTH, products)
         for k in range(len(residuals)):
             out[k, column] = sums[k]
+
+
+@kernel
+def add_group_squares(gradients: Floats, up: Floats, groups: Indices, squares: Floats) -> None:
+    """`squares` (λ, groups) gains Σ (g·up)² over each group's columns and outputs."""
+    for k in range(len(gradients)):
+        sums = squares[k]
+        for c in range(gradients.shape[1]):
+            g = gradients[k, c]
+            for j in range(len(up)):
+                sums[np.uint64(groups[j])] += (g[j] * up[j]) ** 2
 
 
 @kernel

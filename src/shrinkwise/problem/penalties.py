@@ -122,14 +122,14 @@ class GroupL1(Penalty):
     weights: Weights = None
 
     def lay_out(self, terms: Terms) -> Omega:
-        labels: list[Any] = list(terms.sources)
+        labels: list[Any] = list(terms.sources) if self.groups is None or isinstance(self.groups, Mapping) else []
         if isinstance(self.groups, Mapping):
             for label, members in self.groups.items():
                 for position in np.flatnonzero(terms.mask(members, "groups")):
                     labels[position] = label
         elif self.groups is not None:
-            labels = np.asarray(self.groups, dtype=object).tolist()
-            if np.shape(labels) != (terms.count,):
+            labels = (by_term := np.asarray(self.groups, dtype=object)).tolist()
+            if by_term.shape != (terms.count,):
                 raise InputError(f"GroupL1 needs one group label for each of the {terms.count} terms, or a dict.")
         numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
         groups = np.array([numbers[label] for label in labels], dtype=np.int64)

@@ -8,13 +8,15 @@ from shrinkwise.arrays import Floats, Indices
 from shrinkwise.kernels.active_set import Room
 from shrinkwise.kernels.certificate import HIGH, L1, LOW
 from shrinkwise.kernels.descent import SWEEPS_AT_ONCE, Groups, Singles, Stop, Trail, descend
-from shrinkwise.kernels.hessians import Hessian, entries_per_slot, image_length
+from shrinkwise.kernels.hessians import DenseColumns, Hessian, entries_per_slot, image_length
 from shrinkwise.kernels.inner_solvers import Sweeps
 from shrinkwise.kernels.moves import owed_length
+from shrinkwise.kernels.rays import NoRays, Rays
 from shrinkwise.kernels.vectors import WIDTH
 from shrinkwise.solvers.lanes.group_newton import polish_groups
-from shrinkwise.solvers.lanes.tables import Layout
+from shrinkwise.solvers.lanes.tables import NO_GROUPS, Layout
 
+NO_RAYS = NoRays(NO_GROUPS)
 MOST_SWEEPS = 20_000
 PATIENT_SWEEPS = 600  # before descent gives way to the active set, which may have to be compiled first
 ROUGH, ROUGH_GAP = 0.2, 6e3  # times tol: the gain that a rough descent leaves, and the largest gap
@@ -31,7 +33,10 @@ class Goal(NamedTuple):
 
 
 def _common_slots(before: Layout, after: Layout) -> tuple[Indices, ...]:
-    return np.intersect1d(before.terms, after.terms, assume_unique=True, return_indices=True)[1:]
+    slots = np.full(1 + max(before.terms.max(), after.terms.max()), -1)
+    slots[before.terms] = np.arange(len(before.terms))
+    new = np.flatnonzero((old := slots[after.terms]) >= 0)
+    return old[new], new
 
 
 class Descent:
@@ -53,7 +58,7 @@ class Descent:
         sizes = np.diff(layout.starts)
         widths = (sizes + -sizes % WIDTH).repeat(sizes)
         offsets = np.append(0, np.cumsum(widths))
-        groups = Groups(layout.starts, offsets, np.zeros(offsets[-1]), np.full(len(widths), -1.0))
+        groups = Groups(layout.starts, offsets, np.zeros(offsets[-1]), np.full(len(widths), -1.0), NO_RAYS)
         if self.diagonalized:
             before, known = self.diagonalized
             old, new = _common_slots(before, layout)
@@ -62,6 +67,16 @@ class Descent:
             groups.vectors[target], groups.values[new] = known.vectors[source], known.values[old]
         self.diagonalized = layout, groups
         return groups
+
+    def _rays(self, hessian: Hessian, layout: Layout) -> Rays | NoRays:
+        """Where they are fewer than the dense columns, and take little room. A rough descent ends too soon to gain."""
+        if type(hessian) is not DenseColumns:
+            return NO_RAYS
+        count, length, columns = len(layout.starts) - 1, image_length(hessian), len(layout.columns)
+        is_small = count * length <= max(columns * length / layout.outputs, 2**22)
+        count *= 1.5 * count <= columns and is_small and not self.is_rough
+        vectors = DenseColumns(np.empty((count, length)), *np.empty((2, 1, length)))
+        return Rays(np.empty(count, np.int64), vectors, np.empty((7, count)), np.empty(length))
 
     def _trail(self, layout: Layout, w: Floats) -> Trail:
         """The last call's, if this one goes on from its end."""
@@ -76,7 +91,9 @@ class Descent:
     def sweeps(self, hessian: Hessian, layout: Layout, w: Floats) -> Sweeps:
         """All that a call of the kernel needs."""
         table, length = layout.table, image_length(hessian) + owed_length(hessian)
-        units: Any = self._groups(layout) if len(layout.starts) else Singles(layout.starts, np.full(len(w), -1.0))
+        units: Any = Singles(layout.starts, np.full(len(w), -1.0), NO_RAYS)
+        if len(layout.starts):
+            units = self._groups(layout)._replace(rays=self._rays(hessian, layout))
         follows = bool(layout.outputs == 1 and table[L1, 0] == 0 and table[LOW, 0] < table[HIGH, 0])
         room = Room(np.zeros((8, len(w) + WIDTH)), np.empty((1, len(w)), np.int64), np.empty(length))
         earlier = np.zeros(len(w) + length + 1)

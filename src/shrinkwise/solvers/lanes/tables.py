@@ -8,6 +8,7 @@ import numpy as np
 from shrinkwise.arrays import Floats, Indices, Mask
 from shrinkwise.designs.sums import Spread
 from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW, NORM
+from shrinkwise.kernels.screening import add_group_squares
 from shrinkwise.problem.problem import Problem
 
 NO_GROUPS = np.zeros(0, dtype=np.int64)
@@ -122,10 +123,15 @@ class Tables:
         return up, up if np.array_equal(rises, falls) else inverse * falls
 
     def pressures(self, lane: int, gradients: Floats) -> Floats:
-        """The strength below which each term leaves zero, from gradients (…, outputs, terms) as (…, terms)."""
+        """The strength below which each term leaves zero, from gradients (outputs, terms)."""
         up, down = self.sensitivities(lane)
         if self.groups is None:
             return np.maximum(gradients * up, -gradients * down).max(axis=-2)
-        squares = np.square(gradients * up).sum(axis=-2)
-        sums = [np.bincount(self.groups[1:], row) for row in squares.reshape(-1, squares.shape[-1])]
-        return np.sqrt(sums).take(self.groups[1:], axis=1).reshape(squares.shape)
+        return self.group_pressures(gradients[None], up)[0, self.groups[1:]]
+
+    def group_pressures(self, gradients: Floats, up: Floats) -> Floats:
+        """From gradients (λ, outputs, terms) to (λ, groups). Group 0 is the intercept's."""
+        assert self.groups is not None
+        squares = np.zeros((len(gradients), 1 + self.groups.max()))
+        add_group_squares(np.ascontiguousarray(gradients), up, self.groups[1:], squares)
+        return np.sqrt(squares, out=squares)

@@ -68,7 +68,8 @@ class Lane:
         old, chosen = self.layout, self.always | take_all
         active = old.columns[self.w.reshape(-1, old.outputs).any(axis=1)]
         chosen[old.columns if keep_all else active] = True
-        likely = np.flatnonzero((self.scores > 0.8) & ~chosen[1:])
+        near = 0.8 if self.tables.groups is None else 0.9  # a group's pressure is an average, and varies less
+        likely = np.flatnonzero((self.scores > near) & ~chosen[1:])
         most = 200 + 2 * len(active)
         if len(likely) > most:
             likely = likely[np.argpartition(self.scores[likely], -most)[-most:]]
@@ -100,12 +101,17 @@ class Lane:
 
     def check(self, gradients: Floats, strengths: Floats) -> int:
         """How many of the solutions with these gradients (λ, outputs, terms) hold outside the working set too."""
-        outside = np.ones(len(self.always))
-        outside[self.layout.columns] = 0
-        up, down = self.up, self.down
-        if self.tables.groups is not None:
-            gradients, up = self.tables.pressures(self.at, gradients)[:, None], np.ones(len(up))
-        return screen(gradients, up, down, outside[1:], strengths, float(len(strengths) > 3), self.scores)
+        groups, ahead = self.tables.groups, float(len(strengths) > 3)
+        if groups is None:
+            outside = np.ones(len(self.always))
+            outside[self.layout.columns] = 0
+            return screen(gradients, self.up, self.down, outside[1:], strengths, ahead, self.scores)
+        pressures = self.tables.group_pressures(gradients, self.up)
+        ones, outside, scores = np.ones((3, pressures.shape[1]))
+        outside[groups[self.layout.columns]] = 0
+        held = screen(pressures[:, None], ones, 0 * ones, outside, strengths, ahead, scores)
+        self.scores = scores[groups[1:]]
+        return held
 
 
 class WorkingSet(LaneSolver):
