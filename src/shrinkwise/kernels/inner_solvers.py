@@ -7,7 +7,7 @@ from shrinkwise.arrays import Floats, Indices, Mask
 from shrinkwise.kernels import active_set, descent
 from shrinkwise.kernels.active_set import Factor, Room
 from shrinkwise.kernels.compiling import by_type, inside
-from shrinkwise.kernels.descent import Groups, Stop, Trail
+from shrinkwise.kernels.descent import Stop, Trail
 
 follow, descend = inside(active_set.follow), inside(descent.descend)
 
@@ -20,25 +20,27 @@ class ActiveSet(NamedTuple):
 
 class Sweeps(NamedTuple):
     starts: Indices
-    groups: Groups
+    units: Any
     follows: bool
     is_shuffled: Mask
     trail: Trail
     earlier: Floats
     room: Room
+    settled: float  # for `Stop`, in multiples of the allowed gap
+    settled_gap: float
 
 
 def _forget_factor(inner: Any) -> None:
     inner.factor.size[0] = 0
 
 
-def _forget_eigenvalues(inner: Any) -> None:
-    for slot in range(len(inner.groups.values)):
-        inner.groups.values[slot] = -1
+def _forget_curvatures(inner: Any) -> None:
+    for slot in range(len(inner.units.values)):
+        inner.units.values[slot] = -1
 
 
 # The Hessian has changed.
-forget = by_type(ActiveSet=_forget_factor, Sweeps=_forget_eigenvalues)
+forget = by_type(ActiveSet=_forget_factor, Sweeps=_forget_curvatures)
 
 
 def _by_active_set(inner: Any, model: Any, w: Floats, g: Floats, goal: Any, spare: Floats) -> int:
@@ -49,11 +51,18 @@ def _by_active_set(inner: Any, model: Any, w: Floats, g: Floats, goal: Any, spar
 
 def _by_sweeps(inner: Any, model: Any, w: Floats, g: Floats, goal: Any, spare: Floats) -> int:
     (hessian, terms, table, strength), (null, tol, loss) = model, goal
-    _, groups, follows, is_shuffled, trail, earlier, room = inner
+    _, units, follows, is_shuffled, trail, earlier, room, settled, settled_gap = inner
     trail.strengths[0] = trail.strengths[1] = math.nan
-    stop = Stop(loss or null, 0.8 * tol * null, descent.STEP_REDUCTION, 0.0, 0.0, descent.SWEEPS_AT_ONCE)
+    stop = Stop(
+        loss or null,
+        0.8 * tol * null,
+        descent.STEP_REDUCTION,
+        settled * tol * null,
+        settled_gap * tol * null,
+        descent.SWEEPS_AT_ONCE,
+    )
     return descend(
-        groups, hessian, terms, table, strength, w, g, follows, stop, is_shuffled, trail, earlier, room, spare, spare[1]
+        units, hessian, terms, table, strength, w, g, follows, stop, is_shuffled, trail, earlier, room, spare, spare[1]
     )
 
 

@@ -1,7 +1,7 @@
 """The best length for each active group, in its present direction, by conjugate gradients.
 
 Sweeps soon find the directions and crawl in the lengths. A group's *ray* is the sum of its columns in that direction,
-so a product with all rays costs a fraction of a sweep. At the best lengths the gap is of second order in the directions.
+so a product with all rays costs a fraction of a sweep. At the best lengths the gap is second-order in the directions.
 """
 
 import math
@@ -32,7 +32,7 @@ class NoRays(NamedTuple):
 
 
 @lean
-def _lay_out(rays: Rays, starts: Indices, state: Any, strength: float) -> int:
+def _lay_out(rays: Rays, starts: Indices, state: Any, strength: float) -> Any:
     """Make the ray of each active group. Returns how many they are."""
     reals, image, directions, count, size = rays.reals, rays.image, state.scratch[0], ZERO, len(rays.image)
     for group in range(len(starts) - 1):

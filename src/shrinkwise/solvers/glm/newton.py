@@ -17,7 +17,7 @@ from shrinkwise.kernels.active_set import Room
 from shrinkwise.kernels.certificate import certify
 from shrinkwise.kernels.descent import STEP_REDUCTION
 from shrinkwise.kernels.extrapolation import History, extrapolate, remember
-from shrinkwise.kernels.hessians import Hessian, image_length
+from shrinkwise.kernels.hessians import Hessian, entries_per_slot, image_length
 from shrinkwise.kernels.inner_solvers import ActiveSet, Sweeps
 from shrinkwise.kernels.likelihoods import Observed
 from shrinkwise.kernels.newton_path import Solutions, newton_path
@@ -32,7 +32,7 @@ OUT_OF_RANGE = (
     "Bounds are in the input's units, and an offset is on the scale of the link."
 )
 SEARCH_RECORD = np.dtype([(field.name, float) for field in fields(Search)])
-CERTIFIED_AT_ONCE, STRENGTHS_AT_ONCE = 12, 34
+CERTIFIED_AT_ONCE, STRENGTHS_AT_ONCE, ENTRIES_AT_ONCE = 12, 34, 2e7
 NO_TABLE = np.zeros((5, 0))
 Step = tuple[Floats, float]
 
@@ -107,7 +107,7 @@ class Newton:
         return Solutions(np.empty((count, slots)), losses, gaps, np.empty(residuals), w, g, stepped)
 
     def compiled(self, task: Task, lane: InMemory, keeps_residuals: bool) -> Solutions | None:
-        """None where a descent on groups crawls, which Python's loop can rescue."""
+        """None where a descent crawls, which Python's loop can rescue."""
         (outputs, rows), slots, count = lane.observed.y.shape, len(task.start), len(task.strengths)
         out, done = self._prepare(task, (count if keeps_residuals else 1, outputs * rows)), 0
         layout, quadratic = task.layout, lane.quadratic
@@ -118,11 +118,12 @@ class Newton:
         scratch = np.empty((outputs + 2, rows)), np.empty((5, slots)), np.empty((4, outputs * rows))
         inner: ActiveSet | Sweeps = (
             quadratic.descent.sweeps(lane.hessian, layout, out.w)
-            if len(layout.starts)
+            if quadratic.descends(lane.hessian, layout, 0)
             else ActiveSet(layout.starts, quadratic.factor_for(out.w), Room.of(slots, image_length(lane.hessian)))
         )
+        at_once = min(int(ENTRIES_AT_ONCE / (slots * entries_per_slot(lane.columns))) + 1, STRENGTHS_AT_ONCE)
         while done < count:
-            some = slice(done, done + STRENGTHS_AT_ONCE)  # so that Ctrl-C is seen between them
+            some = slice(done, done + at_once)  # so that Ctrl-C is seen between them
             residuals = out.residuals[some] if keeps_residuals else out.residuals
             part = Solutions(out.weights[some], out.losses[some], out.gaps[some], residuals, *out[4:])
             solved = newton_path(

@@ -77,7 +77,9 @@ class WideNewton(WorkingSet):
     def _run(self, lane: Lane, strengths: Floats, decrement_tol: float, exact: bool = False) -> Solutions:
         task = Task(lane.layout, strengths, lane.w, self.path_tol, decrement_tol, exact)
         newton = self._newtons[lane]
-        if self.tables.groups is None and not lane.quadratic.descends(lane.hessian, lane.layout, len(lane.w)):
+        always, maybe = (lane.quadratic.descends(lane.hessian, lane.layout, active) for active in (0, len(lane.w)))
+        newton.search.patience = 0.005 if always else Search.patience  # a descent has no factor to keep
+        if always or not (maybe or self.tables.groups is not None):
             parts = lane.row_weights, lane.hessian, lane.hessian, lane.terms, lane.quadratic
             if fits := newton.compiled(task, InMemory(self._observed, self._offset.ravel(), *parts), True):
                 return fits

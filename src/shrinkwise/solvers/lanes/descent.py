@@ -97,7 +97,8 @@ class Descent:
         follows = bool(layout.outputs == 1 and table[L1, 0] == 0 and table[LOW, 0] < table[HIGH, 0])
         room = Room(np.zeros((8, len(w) + WIDTH)), np.empty((1, len(w)), np.int64), np.empty(length))
         earlier = np.zeros(len(w) + length + 1)
-        return Sweeps(layout.starts, units, follows, self._is_shuffled, self._trail(layout, w), earlier, room)
+        rough = ROUGH * (self.is_rough and len(w) * entries_per_slot(hessian) > ROUGH_ENTRIES), ROUGH_GAP
+        return Sweeps(layout.starts, units, follows, self._is_shuffled, self._trail(layout, w), earlier, room, *rough)
 
     def run(
         self,
@@ -113,9 +114,9 @@ class Descent:
     ) -> int:
         """How many strengths were solved, or given up."""
         allowed, entries = goal.tol * goal.null, entries_per_slot(hessian)
-        rough = ROUGH * allowed * (self.is_rough and len(w) * entries > ROUGH_ENTRIES), ROUGH_GAP * allowed
-        stop = Stop(*map(float, (goal.loss or goal.null, 0.8 * allowed, goal.reduction, *rough, SWEEPS_AT_ONCE)))
-        _, units, follows, is_shuffled, trail, earlier, room = self.sweeps(hessian, layout, w)
+        _, units, follows, is_shuffled, trail, earlier, room, *rough = self.sweeps(hessian, layout, w)
+        limits = goal.loss or goal.null, 0.8 * allowed, goal.reduction, *(share * allowed for share in rough)
+        stop = Stop(*map(float, limits), SWEEPS_AT_ONCE)
         problem = units, hessian, terms, layout.table, strengths
         solved = descend(*problem, w, g, follows, stop, is_shuffled, trail, earlier, room, out, decrements)
         self._left = None if goal.reduction else (layout, w.copy(), trail)  # a Newton step is on no path
