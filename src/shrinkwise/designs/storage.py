@@ -106,8 +106,9 @@ class Dense:
         return self.direct and self.array.dtype == np.float64 and 8 in self.array.strides
 
     @property
-    def is_in_row_order(self) -> bool:
-        return self._blas_ready and self.array.flags.c_contiguous and self.array.size > 0
+    def is_plain(self) -> bool:
+        """Whether a kernel can read it where it lies, by rows or by columns."""
+        return self._blas_ready and self.array.flags.aligned and self.array.size > 0
 
     def times(self, coefs: Floats) -> Floats:
         """coefs (k, p) → coefs·Zᵀ (k, n)."""

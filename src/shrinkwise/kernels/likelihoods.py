@@ -75,7 +75,7 @@ def _many_classes(y: Floats, weights: Floats, eta: Floats, mean: Floats, spare: 
         for i in range(len(weights)):
             tops[i] = max(tops[i], part[i])
     for c in range(len(y)):
-        part, odds, seen = eta[c * len(weights) :], mean[c], y[c]
+        part, odds, seen = eta[c * len(weights) :], mean[c][: len(weights)], y[c]
         for i in range(len(weights)):
             odds[i] = lowered = part[i] - tops[i]
             loss -= weights[i] * seen[i] * lowered

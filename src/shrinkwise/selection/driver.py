@@ -82,7 +82,7 @@ def trace_path(problem: Problem, plan: Plan, workers: Workers) -> Outcome:
 def select(problem: Problem, plan: Plan, workers: Workers) -> Outcome:
     if plan.control is not None:
         return _under_control(problem, plan, workers)
-    validator = Validator(problem, plan, workers)
+    validator = Validator(replace(problem, is_relaxed=True) if plan.relax else problem, plan, workers)
     solver = validator.solver
     if problem.omega.kind == "count" and plan.lambdas is None:
         fits, curve = validator.run(_sizes(plan, only_largest=False))

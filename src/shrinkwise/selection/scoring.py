@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkwise.arrays import Floats
 from shrinkwise.designs.rows import Rows
+from shrinkwise.designs.storage import BLOCK_ENTRIES, spans
 from shrinkwise.errors import InputError
 from shrinkwise.problem.families.family import Family
 
@@ -145,6 +146,19 @@ class Metric:
         return self.over_rows(sum(tallies[1:], tallies[0]))
 
 
+def _beaten(scores: Floats, by_class: Floats) -> tuple[Floats, Floats]:
+    """In the order of `scores` (λ, rows): each row's share of each class, and how much of the other one it outranks."""
+    order, places = np.argsort(scores, axis=1), np.arange(scores.shape[1])
+    ranked, shares = np.take_along_axis(scores, order, axis=1), by_class[:, order]
+    through = np.cumsum(shares[::-1], axis=2)
+    below, tied = through - shares[::-1], ranked[:, 1:] == ranked[:, :-1]
+    if tied.any():
+        first = np.maximum.accumulate(np.where(np.pad(tied, ((0, 0), (1, 0))), 0, places), axis=1)
+        last = np.minimum.accumulate(np.where(np.pad(tied, ((0, 0), (0, 1))), places[-1], places)[:, ::-1], axis=1)
+        below, through = np.take_along_axis(below, first[None], 2), np.take_along_axis(through, last[None, :, ::-1], 2)
+    return shares, (below + through) / 2
+
+
 def _auc(tally: Tally) -> Curve | None:
     """The share of (positive, negative) pairs in the right order, ties counting half, with DeLong's standard error."""
     y, scores, weights = (np.concatenate(parts, axis=-1) for parts in zip(*tally.ranked, strict=True))
@@ -153,13 +167,11 @@ def _auc(tally: Tally) -> Curve | None:
         classes = [np.flatnonzero(chosen & (weights > 0)) for chosen in (y[target] > 0, y[target] <= 0)]
         if not all(map(len, classes)):
             return None
-        for row, score in enumerate(scores[:, target]):
-            for own, other in (classes[::-1], classes):
-                order = other[np.argsort(score[other])]
-                below = np.append(0, np.cumsum(weights[order])) / weights[order].sum()
-                beaten = sum(below[np.searchsorted(score[order], score[own], side)] for side in ("left", "right")) / 2
-                mean[row, target] = np.average(beaten, weights=weights[own])
-                variance[row, target] += np.average((beaten - mean[row, target]) ** 2, weights=weights[own]) / max(
-                    len(own) - 1, 1
-                )
+        by_class = np.array([np.bincount(rows, weights[rows] / weights[rows].sum(), len(weights)) for rows in classes])
+        for some in spans(len(scores), BLOCK_ENTRIES // 4 // len(weights)):
+            shares, beaten = _beaten(scores[some, target], by_class)
+            means = np.vecdot(shares, beaten)
+            spreads = np.vecdot(shares, np.square(beaten - means[..., None]))
+            mean[some, target] = means[0]
+            variance[some, target] = [1 / max(len(rows) - 1, 1) for rows in classes] @ spreads
     return Curve.plain(mean, np.sqrt(variance))

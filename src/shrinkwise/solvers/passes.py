@@ -12,7 +12,8 @@ from shrinkwise.kernels.newton_rules import LEAST_VARIANCE
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 
-CACHED_BLOCK = 3072  # entries that stay in the first cache
+CACHED_BLOCK = 2**14  # entries, of which two blocks stay in the second cache
+FEW_VECTORS = 16  # of weights. For more, BLAS repays its copy of the design
 PAIRS_UP_TO_FILL = 0.15
 
 
@@ -54,8 +55,8 @@ def gradients(problem: Problem, weights: Floats, lanes: Indices, workers: Worker
     def sums(rows: Rows) -> tuple[Floats, Floats]:
         design, g = design_for(problem, rows), np.empty_like(weights)
         with np.errstate(over="ignore", invalid="ignore"):
-            if weights[..., 0].size == 1 and isinstance(design, Dense) and design.is_in_row_order:
-                return _one_gradient(problem, rows, design, weights[0, 0], int(lanes[0]))
+            if weights[..., 0].size <= FEW_VECTORS and isinstance(design, Dense) and design.is_plain:
+                return _in_one_reading(problem, rows, design, weights, lanes)
             residuals = predictor(design, weights, rows.offset)
             totals = row_totals(problem, rows, lanes, residuals, np.empty_like(residuals[:1]))
             g[..., 0] = residuals.sum(axis=-1)
@@ -65,18 +66,24 @@ def gradients(problem: Problem, weights: Floats, lanes: Indices, workers: Worker
     return problem.source.reduce(sums, workers, 4 * weights[..., 0].size)
 
 
-def _one_gradient(problem: Problem, rows: Rows, design: Dense, w: Floats, lane: int) -> tuple[Floats, Floats]:
+def _in_one_reading(
+    problem: Problem, rows: Rows, design: Dense, weights: Floats, lanes: Indices
+) -> tuple[Floats, Floats]:
     from shrinkwise.kernels.row_pass import row_pass
 
     (n, p), origin = design.shape, np.zeros(design.shape[1]) if design.origin is None else design.origin
-    eta, g, scratch = np.zeros(n + 3), np.zeros(1 + p), np.empty((4, max(CACHED_BLOCK // p // 16, 1) * 16))
-    eta[:n] = w[0] - w[1:] @ origin + (0 if rows.offset is None else rows.offset[:, 0])
-    array = design.array.view()
-    array.flags.writeable = False  # a kernel is compiled anew for the other kind
-    totals = row_pass(observed(problem, rows), rows.weights_in(lane), array, w[1:], eta, scratch, g[1:])
-    g[0] = eta.sum()
-    g[1:] -= g[0] * origin
-    return np.array([totals]), g[None, None]
+    w, strides = weights[..., 1:].ravel(), (design.array.strides[0] // 8, design.array.strides[1] // 8)
+    intercepts = (weights[..., 0] - weights[..., 1:] @ origin).ravel()
+    block = max(CACHED_BLOCK // p // 16, 2 if strides[1] == 1 else 8) * 16
+    # A kernel is compiled anew for each kind of array, so it only gets the first entry, read-only.
+    memory = design.array[0, :1].reshape(1)
+    memory.flags.writeable = False
+    offset = np.zeros((0, n)) if rows.offset is None else rows.offset_by_output
+    scratch = np.empty((2 * rows.outputs + 3, block)), np.empty(len(intercepts) * block)
+    totals, sums, g = np.zeros((len(lanes), 3)), np.zeros(len(intercepts)), np.zeros((len(intercepts), p))
+    data = observed(problem, rows), rows.multiplicities, rows.row_weights, lanes, offset, memory, strides
+    row_pass(*data, intercepts, w, *scratch, totals, sums, g.ravel())
+    return totals, np.hstack([sums[:, None], g - sums[:, None] * origin]).reshape(weights.shape)
 
 
 def has_few_pairs(rows: Rows) -> bool:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from shrinkwise.arrays import Floats, Mask
+from shrinkwise.arrays import Floats
 from shrinkwise.kernels.newton_path import Solutions
 from shrinkwise.kernels.newton_rules import FINAL_DECREMENT, PATH_DECREMENT, SEPARATION_DECREMENT
 from shrinkwise.problem.problem import Problem
@@ -16,7 +16,7 @@ from shrinkwise.solvers.glm.newton import Task
 from shrinkwise.solvers.glm.null_model import NullModel
 from shrinkwise.solvers.glm.runners import Runner, Walker
 from shrinkwise.solvers.glm.steppers import FEW_TERMS
-from shrinkwise.solvers.lanes.lane_solver import LanePath, LaneSolver
+from shrinkwise.solvers.lanes.lane_solver import LanePath, LaneSolver, Refit
 from shrinkwise.solvers.lanes.tables import NO_GROUPS, Layout, Tables
 
 
@@ -45,24 +45,26 @@ class TallNewton(LaneSolver):
         w[: self.tables.outputs] = self.null.intercepts[at]
         return w
 
-    def _finite_fit(self, walker: Walker, layout: Layout, start: Floats, exact: bool) -> Solutions | None:
-        """The fit with no penalty on these slots, or None if it has no finite optimum."""
-        problem, least = self.problem, -np.inf if self.is_fold else separation.separating_loss(self.problem)
-        task = Task(layout, np.zeros(1), start, np.inf, SEPARATION_DECREMENT, exact, low_enough=least)
-        [fit] = self._runner.run([walker], [task])
-        if self.is_fold:
-            return fit
-        if fit.losses[0] < least or (exact and not fit.gaps[0] <= 1e3 * SEPARATION_DECREMENT):
-            return None
-        weights, step = layout.by_column(np.array([fit.w, fit.stepped - fit.w]))
-        is_settled = separation.cannot_move_a_row(problem, self.tables.all[walker.at], step)
-        return fit if is_settled or not separation.separates(problem, weights, step, walker.at, self.workers) else None
+    def _plain_task(self, layout: Layout, start: Floats, exact: bool) -> Task:
+        return Task(layout, np.zeros(1), start, np.inf, SEPARATION_DECREMENT, exact, low_enough=self._separating_loss)
+
+    @cached_property
+    def _separating_loss(self) -> float:
+        return -np.inf if self.is_fold else separation.separating_loss(self.problem)
+
+    def _is_finite(self, at: int, fit: Solutions) -> bool:
+        if fit.losses[0] < self._separating_loss:
+            return False
+        weights, step = self._layouts[at].by_column(np.array([fit.w, fit.stepped - fit.w]))
+        is_settled = separation.cannot_move_a_row(self.problem, self.tables.all[at], step)
+        return is_settled or not separation.separates(self.problem, weights, step, at, self.workers)
 
     def _unpenalized(self, layout: Layout) -> Solutions | None:
-        least = separation.separating_loss(self.problem)
-        if not self.is_fold and self._runner.soon_falls_below(least, self._walker(0), layout, self._start(0)):
+        """Lane 0's fit with no penalty on these slots, or None if it has no finite optimum."""
+        if self._runner.soon_falls_below(self._separating_loss, self._walker(0), layout, self._start(0)):
             return None
-        return self._finite_fit(self._walker(0), layout, self._start(0), exact=True)
+        [fit] = self._runner.run([self._walker(0)], [self._plain_task(layout, self._start(0), exact=True)])
+        return fit if self.is_fold or (fit.gaps[0] <= 1e3 * SEPARATION_DECREMENT and self._is_finite(0, fit)) else None
 
     @property
     def _starts_at_null(self) -> bool:
@@ -126,7 +128,10 @@ class TallNewton(LaneSolver):
         task = Task(layout, strength, layout.by_slot(start), self.problem.tol, FINAL_DECREMENT)
         return self._lane_path(*self._runner.run([walker], [task]))
 
-    def refit(self, at: int, movable: Mask, start: Floats) -> LanePath | None:
-        layout = self._layouts[at].restricted(self._layouts[at].by_slot(movable))
-        fit = self._finite_fit(self._walkers[at], layout, layout.by_slot(start), exact=False)
-        return fit and self._lane_path(fit)
+    def refit(self, wanted: list[Refit]) -> list[LanePath | None]:
+        tasks = []
+        for at, movable, start in wanted:
+            layout = self._layouts[at]
+            tasks.append(self._plain_task(layout.restricted(layout.by_slot(movable)), layout.by_slot(start), False))
+        fits = zip(wanted, self._runner.run([self._walkers[refit.at] for refit in wanted], tasks), strict=True)
+        return [self._lane_path(fit) if self._is_finite(refit.at, fit) else None for refit, fit in fits]

@@ -115,8 +115,14 @@ class Descent:
         """How many strengths were solved, or given up."""
         allowed, entries = goal.tol * goal.null, entries_per_slot(hessian)
         _, units, follows, is_shuffled, trail, earlier, room, *rough = self.sweeps(hessian, layout, w)
-        limits = goal.loss or goal.null, 0.8 * allowed, goal.reduction, *(share * allowed for share in rough)
-        stop = Stop(*map(float, limits), SWEEPS_AT_ONCE)
+        limits = (
+            goal.loss or goal.null,
+            0.8 * allowed,
+            goal.reduction,
+            *(share * allowed for share in rough),
+            SWEEPS_AT_ONCE,
+        )
+        stop = Stop(*map(float, limits))
         problem = units, hessian, terms, layout.table, strengths
         solved = descend(*problem, w, g, follows, stop, is_shuffled, trail, earlier, room, out, decrements)
         self._left = None if goal.reduction else (layout, w.copy(), trail)  # a Newton step is on no path

@@ -12,7 +12,7 @@ from shrinkwise.kernels.hessians import Gram
 from shrinkwise.problem.problem import Omega, Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.lanes.descent import Goal
-from shrinkwise.solvers.lanes.lane_solver import LanePath, LaneSolver
+from shrinkwise.solvers.lanes.lane_solver import LanePath, LaneSolver, Refit
 from shrinkwise.solvers.lanes.leverage import Moving
 from shrinkwise.solvers.lanes.quadratic import Quadratic
 from shrinkwise.solvers.lanes.tables import Layout, Tables
@@ -66,10 +66,13 @@ class GramPath(LaneSolver):
         self._lanes[0].w = lane.w  # from here no weight strays off zero at λ_max
         return (self._cross[0] - self._sums.gram[0] @ lane.w[layout.order])[None, 1:]
 
-    def refit(self, at: int, movable: Mask, start: Floats) -> LanePath:
-        lane = self._lanes[at]
-        layout = lane.layout.restricted(lane.layout.by_slot(movable))
-        return self._follow_lane(at, _Lane(layout, lane.quadratic, layout.by_slot(start).copy()), np.zeros(1))
+    def refit(self, wanted: list[Refit]) -> list[LanePath | None]:
+        def one(at: int, movable: Mask, start: Floats) -> LanePath | None:
+            lane = self._lanes[at]
+            layout = lane.layout.restricted(lane.layout.by_slot(movable))
+            return self._follow_lane(at, _Lane(layout, lane.quadratic, layout.by_slot(start).copy()), np.zeros(1))
+
+        return self.workers.map(lambda refit: one(*refit), wanted, 4 * self._sums.gram.size)
 
     def resume(self, strength: Floats, start: Floats) -> LanePath:
         lane = self._lanes[0]

@@ -1,10 +1,10 @@
 """What the path-following solvers share: from each lane's weights to the results that the driver takes."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from shrinkwise.designs.sums import Scatter
 from shrinkwise.errors import InputError
 from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW, NORM
 from shrinkwise.kernels.newton_rules import POLISHED_GAP
+from shrinkwise.problem.problem import Problem
+from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers import passes
 from shrinkwise.solvers.choice import is_sparse
 from shrinkwise.solvers.lanes.leverage import Moving
@@ -45,6 +47,14 @@ class LanePath:
         return LanePath(np.append(0, coefs.columns), coefs.values, losses, gaps)
 
 
+class Refit(NamedTuple):
+    """Asks for a lane's unpenalized fit of the `movable` weights. Both arrays are (outputs, 1 + terms)."""
+
+    at: int
+    movable: Mask
+    start: Floats
+
+
 class LaneSolver(Solver):
     # Warm starts come from a λ at most this factor away; more are solved on the way where the grid is coarser.
     stride = 0.0
@@ -55,6 +65,10 @@ class LaneSolver(Solver):
     _last_strength: float | None = None
     polishing = False
     _is_on_the_way = False
+
+    def __init__(self, problem: Problem, workers: Workers) -> None:
+        super().__init__(problem, workers)
+        self._solved_so_far: list[tuple[Floats, list[LanePath]]] = []
 
     @abstractmethod
     def null_gradient(self) -> Floats:
@@ -68,8 +82,8 @@ class LaneSolver(Solver):
         """Lane 0 at one strength, from the weights `start` (outputs, 1 + terms)."""
 
     @abstractmethod
-    def refit(self, at: int, movable: Mask, start: Floats) -> LanePath | None:
-        """A lane's unpenalized fit of the `movable` weights, or None if that has no finite optimum."""
+    def refit(self, wanted: list[Refit]) -> list[LanePath | None]:
+        """None for a fit that has no finite optimum."""
 
     @property
     def tol(self) -> float:
@@ -153,16 +167,34 @@ class LaneSolver(Solver):
         return np.concatenate(parts), np.cumsum([len(part) for part in parts]) - 1
 
     def solve(self, lambdas: Floats) -> Solved:
-        return self._solved(lambdas, self.paths(lambdas))
+        paths = self.paths(lambdas)
+        if self.problem.is_relaxed:
+            self._solved_so_far.append((lambdas, [path[np.arange(len(lambdas))] for path in paths]))
+        return self._solved(lambdas, paths)
 
     def solve_with_refits(self, lambdas: Floats) -> tuple[Solved, Solved]:
         """The solutions, and the unpenalized fits of their terms."""
-        paths = self.paths(lambdas)
-        self.workers.progress.stage("Refitting", len(paths))
-        refits = self.workers.map(lambda at: self._refits(at, paths[at]), range(len(paths)))
+        known = np.concatenate([np.zeros(0), *(some for some, _ in self._solved_so_far)])
+        if np.array_equal(known[order := np.argsort(-known)], lambdas):
+            paths = [
+                LanePath.join(lane)[order] for lane in zip(*(paths for _, paths in self._solved_so_far), strict=True)
+            ]
+        else:
+            paths = self.paths(lambdas)
+        self.workers.progress.stage("Refitting", len(paths) * len(lambdas))
+        runs, refits = [self._refits(at, path) for at, path in enumerate(paths)], list(paths)
+        found: dict[int, LanePath | None] = dict.fromkeys(range(len(paths)))
+        while found:
+            wanted = []
+            for at, fit in found.items():
+                try:
+                    wanted.append(runs[at].send(fit))
+                except StopIteration as stop:
+                    refits[at] = stop.value
+            found = dict(zip([refit.at for refit in wanted], self.refit(wanted) if wanted else [], strict=True))
         return self._solved(lambdas, paths), self._solved(lambdas, refits)
 
-    def _refits(self, at: int, path: LanePath) -> LanePath:
+    def _refits(self, at: int, path: LanePath) -> Generator[Refit, LanePath | None, LanePath]:
         """From the first set of terms with no unique finite fit on, the penalized solutions stand in."""
         table, n = self.tables.all[at], self.problem.source.shape[0]
         rows = min(n, self.weights[at] / self.weight * n + 0.5)
@@ -170,20 +202,20 @@ class LaneSolver(Solver):
         movable, start = np.zeros(0, bool), np.zeros((self.tables.outputs, table.shape[1]))
         start[:, path.columns] = path.weights[0]
         for row, weights in enumerate(path.weights):
+            self.workers.tick(1)
             before, movable = movable, np.tile((table[L1] == 0) & (table[LOW] < table[HIGH]), (len(weights), 1))
             movable[:, path.columns] |= weights != 0
             if np.array_equal(before, movable):
                 parts.append(parts[-1])
                 continue
             start = np.where(movable, start, np.clip(0.0, table[LOW], table[HIGH]))
-            if movable.sum(axis=1).max() > rows or (fit := self.refit(at, movable, start)) is None:
+            if movable.sum(axis=1).max() > rows or (fit := (yield Refit(at, movable, start))) is None:
                 parts.append(path[row:])
                 break
             if self.problem.family.is_coupled:
                 self._centre(at, fit.weights, fit.columns, np.asarray(movable[:, fit.columns].all(axis=0)))
             start[:, fit.columns] = fit.weights[0]
             parts.append(fit)
-        self.workers.tick(1)
         return LanePath.join(parts).nonzero()
 
     def at_zero(self) -> list[LanePath] | None:

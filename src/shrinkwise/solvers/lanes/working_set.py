@@ -21,7 +21,7 @@ from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers, keep_freed_memory
 from shrinkwise.solvers.glm.separation import refuse_free_terms
 from shrinkwise.solvers.lanes.columns import Columns, columns_of
-from shrinkwise.solvers.lanes.lane_solver import LanePath, LaneSolver
+from shrinkwise.solvers.lanes.lane_solver import LanePath, LaneSolver, Refit
 from shrinkwise.solvers.lanes.quadratic import Quadratic
 from shrinkwise.solvers.lanes.tables import Layout, Tables, spread_over_outputs
 
@@ -255,7 +255,11 @@ class WorkingSet(LaneSolver):
         self.move_to(lane, self.tables.layout(0, self.tables.whole_groups(lane.always | start.any(axis=0))), start)
         return self._follow([lane], [strength], 1)[0]
 
-    def refit(self, at: int, movable: Mask, start: Floats) -> LanePath | None:
+    def refit(self, wanted: list[Refit]) -> list[LanePath | None]:
+        entries = sum(np.count_nonzero(refit.movable) for refit in wanted) * entries_per_slot(self.lanes[0].hessian)
+        return self.workers.map(lambda refit: self._refit(*refit), wanted, 10 * entries * self.passes_per_solution)
+
+    def _refit(self, at: int, movable: Mask, start: Floats) -> LanePath | None:
         lane = self.lanes[at]
         layout = self.tables.layout(at, np.flatnonzero(lane.always | movable.any(axis=0)))
         self.move_to(lane, layout.restricted(movable[:, layout.columns].T.ravel()), start)
