@@ -222,9 +222,11 @@ def predictors(hessian: Hessian, terms: Indices, weights: Floats, used: Indices,
 
 
 @kernel
-def correlations(hessian: Hessian, terms: Indices, residual: Floats, out: Floats) -> None:
-    """out = these terms of Zᵀ·residual."""
-    read(hessian, terms, len(terms), residual, out)
+def correlations(hessian: Hessian, terms: Indices, residuals: Floats, out: Floats) -> None:
+    """out[k] = these terms of Zᵀ·residuals[k]."""
+    for start in range(0, len(terms), CACHED_TERMS):
+        for k in range(len(residuals)):
+            read(hessian, terms[start:], min(CACHED_TERMS, len(terms) - start), residuals[k], out[k][start:])
 
 
 def _each_read_four(hessian: Hessian, term: int, images: Floats) -> tuple[float, ...]:

@@ -89,7 +89,7 @@ class WideNewton(WorkingSet):
             residuals = lane.predictors(np.array(weights)) + self._offset
             means = np.empty_like(residuals)
             [(loss, pearson, trace)] = passes.row_totals(self.problem, self.rows, places, residuals, means).tolist()
-            return [Point(loss, pearson, trace, lane.gradient(residuals[0]), residuals[0], means[0])]
+            return [Point(loss, pearson, trace, lane.gradients(residuals)[0], residuals[0], means[0])]
 
         return run_in_step([newton.path(task, ColumnStepper(lane, self.problem))], evaluate, self.workers)[0]
 

@@ -115,7 +115,7 @@ class LaneSolver(Solver):
 
     @property
     def scales(self) -> Floats:
-        return self.tables.scales[0]
+        return self.tables.scales
 
     @property
     def sds(self) -> Floats:

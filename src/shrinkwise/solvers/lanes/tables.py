@@ -79,16 +79,16 @@ class Tables:
         omega, (lanes, p) = problem.omega, spread.sd.shape
         self.outputs = problem.source.outputs
         self.per_lambda = 0.5 if problem.family.is_quadratic else 1.0
-        self.scales, usable = problem.scales(spread), problem.usable(spread)
-        self.sds = spread.sd[0]
+        scales, usable = problem.scales(spread), problem.usable(spread)
+        self.scales, self.sds = scales[0].copy(), spread.sd[0].copy()
         self.y_scales = np.where(y_scales > 0, y_scales, 1) if omega.per_y_scale else np.ones(lanes)
         self.groups = None if omega.groups is None else np.append(0, omega.groups + 1)
         weights = np.where(np.isinf(omega.weights), 1, omega.weights)
         self.all = np.zeros((lanes, 5, 1 + p))
         terms = self.all[:, :, 1:]
-        np.multiply(self.scales, omega.l1_ratio * weights, out=terms[:, L1])
+        np.multiply(scales, omega.l1_ratio * weights, out=terms[:, L1])
         if omega.l1_ratio < 1:
-            terms[:, L2] = self.scales**2 * weights * (2 * (1 - omega.l1_ratio) / self.y_scales[:, None])
+            terms[:, L2] = scales**2 * weights * (2 * (1 - omega.l1_ratio) / self.y_scales[:, None])
         low, high = problem.bounds or (-np.inf, np.inf)
         rest = np.clip(0.0, low, high)
         terms[:, LOW], terms[:, HIGH] = np.where(usable, low, rest), np.where(usable, high, rest)
@@ -127,11 +127,11 @@ class Tables:
         up, down = self.sensitivities(lane)
         if self.groups is None:
             return np.maximum(gradients * up, -gradients * down).max(axis=-2)
-        return self.group_pressures(gradients[None], up)[0, self.groups[1:]]
+        return group_pressures(gradients[None], up, self.groups[1:])[0, self.groups[1:]]
 
-    def group_pressures(self, gradients: Floats, up: Floats) -> Floats:
-        """From gradients (λ, outputs, terms) to (λ, groups). Group 0 is the intercept's."""
-        assert self.groups is not None
-        squares = np.zeros((len(gradients), 1 + self.groups.max()))
-        add_group_squares(np.ascontiguousarray(gradients), up, self.groups[1:], squares)
-        return np.sqrt(squares, out=squares)
+
+def group_pressures(gradients: Floats, up: Floats, groups: Indices) -> Floats:
+    """From gradients (λ, outputs, terms) to (λ, groups)."""
+    squares = np.zeros((len(gradients), 1 + groups.max()))
+    add_group_squares(np.ascontiguousarray(gradients), up, groups, squares)
+    return np.sqrt(squares, out=squares)

@@ -27,17 +27,17 @@ class WideSquares(WorkingSet):
         # No solution of the batch has a loss above the present objective at its first strength, or above the null loss.
         table, sizes = lane.layout.table, np.abs(lane.w)
         objective = np.vdot(misfit, residual) / 2 + strengths[0] * sizes.dot(table[L1] + table[L2] * sizes)
-        goal, g = Goal(null, self.tol, min(float(objective), null)), lane.gradient(residual)
+        goal, g = Goal(null, self.tol, min(float(objective), null)), lane.gradients(residual)[0]
         weights, decrements = lane.quadratic.minimize(lane.hessian, lane.terms, lane.layout, strengths, lane.w, g, goal)
         misfits = self._y - lane.predictors(weights)
         residuals = misfits * lane.row_weights
         return Attempt(weights, residuals, np.vecdot(misfits, residuals)[:, 0] / 2, decrements / (null or 1))
 
-    def complete_gaps(self, lane: Lane, attempt: Attempt, gradients: Floats, strengths: Floats) -> Floats:
+    def complete_gaps(self, lane: Lane, attempt: Attempt, gradients: Floats | None, strengths: Floats) -> Floats:
         if lane.quadratic.descent.is_rough:
             return attempt.gaps
         layout, null = lane.layout, self._nulls[lane.at]
-        g = gradients[:, 0].take(layout.columns - 1, axis=1)
+        g = lane.gradients(attempt.residuals) if gradients is None else gradients[:, 0].take(layout.columns - 1, axis=1)
         g[:, 0] = attempt.residuals[:, 0].sum(axis=1)
         gaps = np.zeros(len(strengths))
         squared_error_gaps(

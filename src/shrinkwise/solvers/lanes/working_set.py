@@ -13,7 +13,7 @@ import numpy as np
 
 from shrinkwise.arrays import Floats, Indices, Mask
 from shrinkwise.designs.rows import Rows
-from shrinkwise.designs.storage import shares
+from shrinkwise.designs.storage import Selection, shares
 from shrinkwise.kernels.certificate import HIGH, L1, LOW
 from shrinkwise.kernels.hessians import correlations, entries_per_slot, predictors
 from shrinkwise.kernels.screening import screen
@@ -23,10 +23,12 @@ from shrinkwise.solvers.glm.separation import refuse_free_terms
 from shrinkwise.solvers.lanes.columns import Columns, columns_of
 from shrinkwise.solvers.lanes.lane_solver import LanePath, LaneSolver, Refit
 from shrinkwise.solvers.lanes.quadratic import Quadratic
-from shrinkwise.solvers.lanes.tables import Layout, Tables, spread_over_outputs
+from shrinkwise.solvers.lanes.sketch import Sketch, Sketcher
+from shrinkwise.solvers.lanes.tables import Layout, Tables, group_pressures, spread_over_outputs
 
-BATCH, TWIN_BATCH = 8, 6
+BATCH, TWIN_BATCH, SKETCHED_BATCH = 8, 6, 12
 FEW_ENTRIES = 40_000  # a design that small costs less to solve whole than to screen
+SKETCHED_ENTRIES = 1e7  # over all lanes
 
 
 @dataclass(frozen=True)
@@ -94,24 +96,46 @@ class Lane:
         predictors(self.hessian, self.terms, weights, *scratch, eta.reshape(len(weights), -1))
         return eta
 
-    def gradient(self, residual: Floats) -> Floats:
-        g = np.empty(len(self.w))
-        correlations(self.hessian, self.terms, residual.ravel(), g)
+    def gradients(self, residuals: Floats, columns: Indices | None = None) -> Floats:
+        """From (k, outputs, rows) to (k, slots), on the working set or on these columns."""
+        terms, hessian = self.terms, self.hessian
+        if columns is not None:
+            terms = spread_over_outputs(self.columns.places(columns), self.layout.outputs)
+            hessian = self.columns.hessian(hessian.variance, hessian.mean)
+        g = np.empty((len(residuals), len(terms)))
+        correlations(hessian, terms, residuals.reshape(len(residuals), -1), g)
         return g
 
     def check(self, gradients: Floats, strengths: Floats) -> int:
         """How many of the solutions with these gradients (λ, outputs, terms) hold outside the working set too."""
-        groups, ahead = self.tables.groups, float(len(strengths) > 3)
-        if groups is None:
-            outside = np.ones(len(self.always))
-            outside[self.layout.columns] = 0
-            return screen(gradients, self.up, self.down, outside[1:], strengths, ahead, self.scores)
-        pressures = self.tables.group_pressures(gradients, self.up)
-        ones, outside, scores = np.ones((3, pressures.shape[1]))
-        outside[groups[self.layout.columns]] = 0
-        held = screen(pressures[:, None], ones, 0 * ones, outside, strengths, ahead, scores)
-        self.scores = scores[groups[1:]]
+        outside = np.ones(len(self.always))
+        outside[self.layout.columns] = 0
+        held, self.scores = self._screen(gradients, slice(None), outside[1:], strengths)
         return held
+
+    def check_closely(self, residuals: Floats, margin: float, strengths: Floats) -> int | None:
+        """After a `check` of gradients that were only this near. None if too many columns are in doubt."""
+        is_doubtful = np.append(False, self.scores > 1 - margin)
+        is_doubtful[self.layout.columns] = False
+        columns = np.flatnonzero(is_doubtful)
+        if len(columns) > 200 + len(self.layout.columns):
+            return None
+        if not len(columns):
+            return len(strengths)
+        gradients = self.gradients(residuals, columns).reshape(len(residuals), len(columns), -1).swapaxes(1, 2)
+        held, self.scores[columns - 1] = self._screen(gradients.copy(), columns - 1, np.ones(len(columns)), strengths)
+        return held
+
+    def _screen(self, gradients: Floats, terms: Selection, outside: Floats, strengths: Floats) -> tuple[int, Floats]:
+        up, ahead = self.up[terms], float(len(strengths) > 3)
+        if self.tables.groups is None:
+            scores = np.empty(len(up))
+            return screen(gradients, up, self.down[terms], outside, strengths, ahead, scores), scores
+        groups = self.tables.groups[1:][terms]
+        pressures = group_pressures(gradients, up, groups)
+        ones, by_group, scores = np.ones((3, pressures.shape[1]))
+        by_group[groups] = outside
+        return screen(pressures[:, None], ones, 0 * ones, by_group, strengths, ahead, scores), scores[groups]
 
 
 class WorkingSet(LaneSolver):
@@ -128,12 +152,18 @@ class WorkingSet(LaneSolver):
         self.y_spread = rows.y_spread()
         self.tables, self.weights = Tables(problem, spread, self.y_spread.sd[:, 0], variance), spread.weight
         self.columns = columns_of(rows.centred if problem.intercept else rows.design)
+        n, p = rows.shape
+        is_dear = (
+            not rows.design.is_sparse and p > 3 * n and n * p * len(self.weights) * rows.outputs > SKETCHED_ENTRIES
+        )
+        origin, lanes = problem.origin, range(len(self.weights) if is_dear else 0)
+        self._sketchers = [Sketcher(at, self.tables, spread, origin, rows.weights_in(at)) for at in lanes]
 
     @abstractmethod
     def attempt(self, lane: Lane, strengths: Floats) -> Attempt:
         """Solve on the lane's working set, starting from its `w` and leaving that at the end."""
 
-    def complete_gaps(self, lane: Lane, attempt: Attempt, gradients: Floats, strengths: Floats) -> Floats:
+    def complete_gaps(self, lane: Lane, attempt: Attempt, gradients: Floats | None, strengths: Floats) -> Floats:
         return attempt.gaps
 
     def has_rough_folds(self) -> bool:
@@ -154,12 +184,10 @@ class WorkingSet(LaneSolver):
     def lanes(self) -> list[Lane]:
         return [self.new_lane(at) for at in range(len(self.weights))]
 
-    def _gradients(self, attempts: Sequence[Attempt]) -> Callable[[int], Floats]:
-        """Gives each attempt's, over all terms, as (λ, outputs, terms)."""
-        n, p = self.rows.shape
-        residuals = [attempt.residuals.reshape(-1, n) for attempt in attempts]
-        products, ends = self.columns.products(np.vstack(residuals), self.workers), np.cumsum(list(map(len, residuals)))
-        return lambda at: products(slice(ends[at] - len(residuals[at]), ends[at])).reshape(-1, self.tables.outputs, p)
+    def _products(self, parts: Sequence[Floats]) -> Callable[[int], Floats]:
+        """Gives each part's product with Z, from (k, rows) to (k, terms)."""
+        products, ends = self.columns.products(np.vstack(parts), self.workers), np.cumsum(list(map(len, parts)))
+        return lambda at: products(slice(ends[at] - len(parts[at]), ends[at]))
 
     def _start(self, lane: Lane) -> Attempt:
         """Fit only the free terms."""
@@ -172,8 +200,8 @@ class WorkingSet(LaneSolver):
 
     @cached_property
     def _null_gradients(self) -> list[Floats]:
-        gradients = self._gradients([self._start(lane) for lane in self.lanes])
-        return [gradients(lane.at)[0] for lane in self.lanes]
+        products = self._products([self._start(lane).residuals[0] for lane in self.lanes])
+        return [products(lane.at) for lane in self.lanes]
 
     def null_gradient(self) -> Floats:
         return self._null_gradients[0]
@@ -181,7 +209,10 @@ class WorkingSet(LaneSolver):
     def follow(self, strengths: Floats) -> list[LanePath]:
         for lane, gradient in zip(self.lanes, self._null_gradients, strict=True):
             if not lane.w[lane.layout.table[L1] > 0].any():
-                lane.scores = self.tables.pressures(lane.at, gradient) / self._checked(strengths[:BATCH])[-1]
+                lane.scores = (
+                    self.tables.pressures(lane.at, gradient)
+                    / self._checked(strengths[: SKETCHED_BATCH if self._sketchers else BATCH])[-1]
+                )
         if len(self.lanes) == 1 and len(strengths) > 4 * BATCH and self.splits_its_path():
             return [self._by_two_lanes(self.lanes[0], strengths)]
         return self._follow(self.lanes, [strengths] * len(self.lanes), self._batch)
@@ -205,7 +236,8 @@ class WorkingSet(LaneSolver):
         """With few rows a solution costs less than the Python of a round, so more are risked in each."""
         design, (n, p) = self.rows.design, self.rows.shape
         is_cheap = (n + 50) * p <= 1.2e6 and not design.is_sparse and self.tables.groups is None
-        return min(max(2000 // (n * self.tables.outputs), BATCH), 25) if is_cheap else BATCH
+        usual = SKETCHED_BATCH if self._sketchers else BATCH
+        return min(max(2000 // (n * self.tables.outputs), usual), 25) if is_cheap else usual
 
     def _checked(self, strengths: Floats) -> Floats:
         """Gradients are known only to rounding, so no smaller strength can be told from zero."""
@@ -214,7 +246,8 @@ class WorkingSet(LaneSolver):
     @property
     def _turns(self) -> int:
         """Lanes take turns where their products together would be over a quarter of a large dense design."""
-        design, solutions = self.rows.design, len(self.weights) * BATCH * self.tables.outputs
+        design, each = self.rows.design, 3 if self._sketchers else BATCH
+        solutions = len(self.weights) * each * self.tables.outputs
         return 3 if not design.is_sparse and design.stored > 4e6 and 4 * solutions > design.shape[0] else 1
 
     def _follow(self, lanes: list[Lane], wanted: list[Floats], size: int) -> list[LanePath]:
@@ -223,13 +256,18 @@ class WorkingSet(LaneSolver):
         left, stuck = dict(zip(lanes, wanted, strict=True)), dict.fromkeys(kept, False)
         size = len(wanted[0]) if self._is_small else size
 
-        def attempt(lane: Lane) -> Attempt:
+        def attempt(lane: Lane) -> tuple[Attempt, Sketch]:
             self.moved(lane, lane.choose(keep_all=stuck[lane], take_all=self._is_small))
-            return self.attempt(lane, left[lane][:size])
+            found = self.attempt(lane, batch := left[lane][:size])
+            residuals = found.residuals.reshape(-1, self.rows.shape[0])
+            is_sketched = self._sketchers and len(batch) > 3
+            return found, self._sketchers[lane.at].of(residuals, self._checked(batch)) if is_sketched else Sketch(
+                residuals
+            )
 
-        def keep(lane: Lane, attempt: Attempt, gradients: Floats) -> None:
+        def keep(lane: Lane, attempt: Attempt, sketch: Sketch, products: Floats) -> None:
             batch, layout = left[lane][:size], lane.layout
-            held = lane.check(gradients, self._checked(batch))
+            held, gradients = self._check(lane, attempt, sketch, products, self._checked(batch))
             gaps = self.complete_gaps(lane, attempt, gradients, batch)
             path = LanePath(np.sort(layout.columns), layout.by_column(attempt.weights), attempt.losses, gaps)
             kept[lane].append(path[:held].nonzero())
@@ -241,13 +279,28 @@ class WorkingSet(LaneSolver):
         def advance(going: list[Lane]) -> None:
             work = len(going) * size * len(going[0].w) * entries_per_slot(going[0].hessian)
             attempts = self.workers.map(attempt, going, 2 * work * self.passes_per_solution)
-            gradients, work = self._gradients(attempts), len(going) * size * self.rows.shape[1]
-            self.workers.map(lambda at: keep(going[at], attempts[at], gradients(at)), range(len(going)), 2 * work)
+            products, work = (
+                self._products([sketch.basis for _, sketch in attempts]),
+                len(going) * size * self.rows.shape[1],
+            )
+            self.workers.map(lambda at: keep(going[at], *attempts[at], products(at)), range(len(going)), 2 * work)
 
         while going := [lane for lane in lanes if len(left[lane])]:
             for some in shares(len(going), self._turns):
                 advance(going[some])
         return [LanePath.join(kept.pop(lane)) for lane in lanes]
+
+    def _check(
+        self, lane: Lane, attempt: Attempt, sketch: Sketch, products: Floats, strengths: Floats
+    ) -> tuple[int, Floats | None]:
+        """How many solutions hold for every column, and their gradients (λ, outputs, terms) if those are exact."""
+        shape = len(strengths), self.tables.outputs, -1
+        if sketch.mixture is not None:
+            lane.check((sketch.mixture @ products).reshape(shape), strengths)
+            if (held := lane.check_closely(attempt.residuals, sketch.margin, strengths)) is not None:
+                return held, None
+            products = self._products([attempt.residuals.reshape(len(sketch.mixture), -1)])(0)
+        return lane.check(products.reshape(shape), strengths), products.reshape(shape)
 
     def resume(self, strength: Floats, start: Floats) -> LanePath:
         lane = self.lanes[0]
