@@ -1,6 +1,7 @@
 """The routes that large problems take, on problems that are just large enough or with the limits lowered."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,9 +11,18 @@ from scipy import sparse
 from scipy.special import expit, softmax
 
 import shrinkwise as sw
+from shrinkwise.designs.folds import Partition
+from shrinkwise.designs.rows import Rows
+from shrinkwise.designs.storage import Dense
+from shrinkwise.designs.sums import Spread
+from shrinkwise.problem.families import FAMILIES
+from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers import passes
 from shrinkwise.solvers.glm import quasi_newton, runners
+from shrinkwise.solvers.lanes import working_set
+from shrinkwise.solvers.lanes.lane import Lane
 from shrinkwise.solvers.lanes.leverage import Moving
+from shrinkwise.solvers.lanes.sketch import Sketcher
 from shrinkwise.solvers.ridge import spectral
 from shrinkwise.solvers.trace import hat_traces
 
@@ -211,3 +221,46 @@ def test_secants_prove_a_separation_but_never_invent_one(monkeypatch, rows, is_s
     else:
         model = sw.fit(X, y, penalty="l1", lam=0)
         assert np.abs((y - expit(model.intercept + X @ model.coef)) @ X).max() < 1e-6
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("family", "kind"), [("gaussian", "l1"), ("gaussian", "groupl1"), ("multinomial", "l1")])
+def test_a_sketch_of_the_residuals_lets_no_column_through(monkeypatch, family, kind, seed):
+    monkeypatch.setattr(working_set, "SKETCHED_ENTRIES", 0)
+    margins, check = [], Lane.check_closely
+    monkeypatch.setattr(Lane, "check_closely", lambda *given: margins.append(given[2]) or check(*given))
+    case = Case.draw(seed, family, kind, 50, 900)
+    path = case.path(tol=1e-9)
+    assert max(margins) > 0.05
+    coefs = path.coefs.toarray() if sparse.issparse(path.coefs) else path.coefs
+    for lam, intercept, coef in list(zip(path.lambdas, path.intercepts, coefs, strict=True))[::3]:
+        assert case.violation(lam, intercept, coef) < 1e-3
+
+
+def test_a_sketchs_margin_bounds_every_pressure():
+    rng = np.random.default_rng(0)
+    X, weights = rng.standard_normal((40, 300)) * rng.uniform(0.1, 9, 300) + 5, rng.uniform(0.01, 4, 40)
+    mean = np.average(X, axis=0, weights=weights)
+    spread = Spread(weights.sum()[None], mean[None], np.sqrt(np.average((X - mean) ** 2, 0, weights))[None])
+    tables = SimpleNamespace(outputs=1, pressures=lambda _, gradients: np.abs(gradients[0]) / spread.sd[0])
+    residuals = (rng.standard_normal((12, 2)) @ rng.standard_normal((2, 40)) + rng.normal(0, 0.004, (12, 40))) * weights
+    sketch = Sketcher(0, tables, spread, np.zeros(300), weights).of(residuals, np.full(12, 30.0))
+    errors = np.abs((residuals - sketch.mixture @ sketch.basis) @ X) / spread.sd[0] / 30
+    assert len(sketch.basis) == 2
+    assert sketch.margin / 4 < errors.max() <= sketch.margin
+
+
+@pytest.mark.parametrize("layout", ["C", "F", "reversed", "some columns"])
+@pytest.mark.parametrize("family", CLASSES_AND_COUNTS)
+def test_one_reading_gives_the_gradients_of_two_products(monkeypatch, family, layout):
+    monkeypatch.setattr(passes, "CACHED_BLOCK", 100)
+    case, rng = Case.draw(0, family, "l2", 299, 13, plain=True), np.random.default_rng(0)
+    X = {"C": case.X, "F": np.asfortranarray(case.X), "reversed": case.X[::-1], "some columns": case.X[:, 2:]}[layout]
+    offset, folds = rng.standard_normal(case.targets.shape), Partition(3, np.arange(299) % 3)
+    rows = Rows(Dense(X), case.targets, rng.uniform(1, 2, 299), offset, folds)
+    problem = SimpleNamespace(source=rows, family=FAMILIES[family], intercept=True)
+    arguments = problem, rng.normal(0, 0.1, (3, rows.outputs, 1 + X.shape[1])), np.array([0, 3, 1]), Workers(1)
+    at_once = passes.gradients(*arguments)
+    monkeypatch.setattr(passes, "FEW_VECTORS", 0)
+    for ours, theirs in zip(at_once, passes.gradients(*arguments), strict=True):
+        assert_allclose(ours, theirs, rtol=1e-10)

@@ -16,7 +16,9 @@ from shrinkwise.solvers.glm.newton import Task
 from shrinkwise.solvers.glm.null_model import NullModel
 from shrinkwise.solvers.glm.runners import Runner, Walker
 from shrinkwise.solvers.glm.steppers import FEW_TERMS
-from shrinkwise.solvers.lanes.lane_solver import LanePath, LaneSolver, Refit
+from shrinkwise.solvers.lanes.lane_path import LanePath
+from shrinkwise.solvers.lanes.lane_solver import LaneSolver
+from shrinkwise.solvers.lanes.refits import Refit
 from shrinkwise.solvers.lanes.tables import NO_GROUPS, Layout, Tables
 
 

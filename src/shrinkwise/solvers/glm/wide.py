@@ -22,9 +22,10 @@ from shrinkwise.solvers.choice import fits_a_hessian
 from shrinkwise.solvers.glm import separation
 from shrinkwise.solvers.glm.newton import InMemory, Newton, Point, Step, Task, empty_history, run_in_step, step_goal
 from shrinkwise.solvers.glm.null_model import NullModel
-from shrinkwise.solvers.lanes.lane_solver import LanePath
+from shrinkwise.solvers.lanes.lane import Lane
+from shrinkwise.solvers.lanes.lane_path import LanePath
 from shrinkwise.solvers.lanes.tables import Layout
-from shrinkwise.solvers.lanes.working_set import Attempt, Lane, WorkingSet
+from shrinkwise.solvers.lanes.working_set import Attempt, WorkingSet
 from shrinkwise.solvers.solver import Fits
 
 if TYPE_CHECKING:

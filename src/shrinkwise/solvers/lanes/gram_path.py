@@ -12,9 +12,11 @@ from shrinkwise.kernels.hessians import Gram
 from shrinkwise.problem.problem import Omega, Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.lanes.descent import Goal
-from shrinkwise.solvers.lanes.lane_solver import LanePath, LaneSolver, Refit
+from shrinkwise.solvers.lanes.lane_path import LanePath
+from shrinkwise.solvers.lanes.lane_solver import LaneSolver
 from shrinkwise.solvers.lanes.leverage import Moving
 from shrinkwise.solvers.lanes.quadratic import Quadratic
+from shrinkwise.solvers.lanes.refits import Refit
 from shrinkwise.solvers.lanes.tables import Layout, Tables
 from shrinkwise.solvers.solver import Coefs, Fits, Solved
 

@@ -1,58 +1,29 @@
 """What the path-following solvers share: from each lane's weights to the results that the driver takes."""
 
 from abc import abstractmethod
-from collections.abc import Generator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from shrinkwise.arrays import Floats, Indices, Mask
+from shrinkwise.arrays import Floats, Indices
 from shrinkwise.designs.rows import Rows
 from shrinkwise.designs.sums import Scatter
 from shrinkwise.errors import InputError
-from shrinkwise.kernels.certificate import HIGH, L1, L2, LOW, NORM
+from shrinkwise.kernels.certificate import HIGH, L2, LOW, NORM
 from shrinkwise.kernels.newton_rules import POLISHED_GAP
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers import passes
 from shrinkwise.solvers.choice import is_sparse
+from shrinkwise.solvers.lanes.lane_path import LanePath
 from shrinkwise.solvers.lanes.leverage import Moving
-from shrinkwise.solvers.lanes.tables import Tables
+from shrinkwise.solvers.lanes.refits import Refit, refitted
+from shrinkwise.solvers.lanes.tables import Tables, centre_classes
 from shrinkwise.solvers.solver import Coefs, Fits, Scorer, Solved, Solver, Span
 from shrinkwise.solvers.trace import ESTIMATE_NOTE, LARGEST_EXACT, LARGEST_FOR_ONE_SOLVE
 
 WAYPOINT_GAP = 1e-3  # of a solution that only starts the next. At 0.1, skewed counts can start too far off
-
-
-@dataclass(frozen=True)
-class LanePath:
-    columns: Indices  # ascending, with 0 for the intercept first
-    weights: Floats  # (λ, outputs, columns), about the origin
-    losses: Floats  # (λ,), on the kernels' scale
-    gaps: Floats  # (λ,), over the null loss
-
-    def __getitem__(self, rows: Indices | slice) -> "LanePath":
-        return LanePath(self.columns, self.weights[rows], self.losses[rows], self.gaps[rows])
-
-    def nonzero(self) -> "LanePath":
-        coefs = Coefs(self.columns[1:], self.weights).nonzero()
-        return LanePath(np.append(0, coefs.columns), coefs.values, self.losses, self.gaps)
-
-    @staticmethod
-    def join(parts: Sequence["LanePath"]) -> "LanePath":
-        coefs = Coefs.join([Coefs(part.columns[1:], part.weights) for part in parts], 0)
-        losses, gaps = np.concatenate([part.losses for part in parts]), np.concatenate([part.gaps for part in parts])
-        return LanePath(np.append(0, coefs.columns), coefs.values, losses, gaps)
-
-
-class Refit(NamedTuple):
-    """Asks for a lane's unpenalized fit of the `movable` weights. Both arrays are (outputs, 1 + terms)."""
-
-    at: int
-    movable: Mask
-    start: Floats
 
 
 class LaneSolver(Solver):
@@ -181,42 +152,10 @@ class LaneSolver(Solver):
             ]
         else:
             paths = self.paths(lambdas)
-        self.workers.progress.stage("Refitting", len(paths) * len(lambdas))
-        runs, refits = [self._refits(at, path) for at, path in enumerate(paths)], list(paths)
-        found: dict[int, LanePath | None] = dict.fromkeys(range(len(paths)))
-        while found:
-            wanted = []
-            for at, fit in found.items():
-                try:
-                    wanted.append(runs[at].send(fit))
-                except StopIteration as stop:
-                    refits[at] = stop.value
-            found = dict(zip([refit.at for refit in wanted], self.refit(wanted) if wanted else [], strict=True))
+        self.workers.progress.stage("Refitting")
+        n = self.problem.source.shape[0]
+        refits = refitted(paths, self.tables, np.minimum(n, self.weights / self.weight * n + 0.5), self.refit)
         return self._solved(lambdas, paths), self._solved(lambdas, refits)
-
-    def _refits(self, at: int, path: LanePath) -> Generator[Refit, LanePath | None, LanePath]:
-        """From the first set of terms with no unique finite fit on, the penalized solutions stand in."""
-        table, n = self.tables.all[at], self.problem.source.shape[0]
-        rows = min(n, self.weights[at] / self.weight * n + 0.5)
-        parts: list[LanePath] = []
-        movable, start = np.zeros(0, bool), np.zeros((self.tables.outputs, table.shape[1]))
-        start[:, path.columns] = path.weights[0]
-        for row, weights in enumerate(path.weights):
-            self.workers.tick(1)
-            before, movable = movable, np.tile((table[L1] == 0) & (table[LOW] < table[HIGH]), (len(weights), 1))
-            movable[:, path.columns] |= weights != 0
-            if np.array_equal(before, movable):
-                parts.append(parts[-1])
-                continue
-            start = np.where(movable, start, np.clip(0.0, table[LOW], table[HIGH]))
-            if movable.sum(axis=1).max() > rows or (fit := (yield Refit(at, movable, start))) is None:
-                parts.append(path[row:])
-                break
-            if self.problem.family.is_coupled:
-                self._centre(at, fit.weights, fit.columns, np.asarray(movable[:, fit.columns].all(axis=0)))
-            start[:, fit.columns] = fit.weights[0]
-            parts.append(fit)
-        return LanePath.join(parts).nonzero()
 
     def at_zero(self) -> list[LanePath] | None:
         """Each lane's solution at λ = 0, where there is a quicker way to it than along the path."""
@@ -343,11 +282,4 @@ class LaneSolver(Solver):
         omega = self.problem.omega
         free = np.append(True, omega.weights[coefs.columns] == 0)
         free = free | ((lambdas == 0) & (omega.is_smooth or omega.kind == "groups"))[:, None, None]
-        self._centre(0, coefs.values, np.append(0, 1 + coefs.columns), free)
-
-    def _centre(self, at: int, weights: Floats, columns: Indices, chosen: Mask) -> None:
-        """Take the mean over the classes from the `chosen` columns of weights (…, classes, columns), within bounds."""
-        low, high = self.tables.all[at][[LOW, HIGH]][:, columns]
-        room = (weights - high).max(axis=-2, keepdims=True), (weights - low).min(axis=-2, keepdims=True)
-        weights -= chosen * np.clip(weights.mean(axis=-2, keepdims=True), *room)
-        np.clip(weights, low, high, out=weights)
+        centre_classes(self.tables.all[0], coefs.values, np.append(0, 1 + coefs.columns), free)

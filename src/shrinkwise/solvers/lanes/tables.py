@@ -135,3 +135,11 @@ def group_pressures(gradients: Floats, up: Floats, groups: Indices) -> Floats:
     squares = np.zeros((len(gradients), 1 + groups.max()))
     add_group_squares(np.ascontiguousarray(gradients), up, groups, squares)
     return np.sqrt(squares, out=squares)
+
+
+def centre_classes(table: Floats, weights: Floats, columns: Indices, chosen: Mask) -> None:
+    """Take the mean over the classes from the `chosen` columns of weights (…, classes, columns), within bounds."""
+    low, high = table[[LOW, HIGH]][:, columns]
+    room = (weights - high).max(axis=-2, keepdims=True), (weights - low).min(axis=-2, keepdims=True)
+    weights -= chosen * np.clip(weights.mean(axis=-2, keepdims=True), *room)
+    np.clip(weights, low, high, out=weights)

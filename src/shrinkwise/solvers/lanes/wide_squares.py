@@ -7,7 +7,8 @@ from shrinkwise.kernels.certificate import L1, L2, squared_error_gaps
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.lanes.descent import Goal
-from shrinkwise.solvers.lanes.working_set import Attempt, Lane, WorkingSet
+from shrinkwise.solvers.lanes.lane import Lane
+from shrinkwise.solvers.lanes.working_set import Attempt, WorkingSet
 
 
 class WideSquares(WorkingSet):
