@@ -105,7 +105,7 @@ def is_solved(search: Search, decrement: float, curvature: float) -> bool:
     # Until it is measured again, the contraction is taken to worsen with each strength.
     search.contraction = min(decrement / last if is_measured else 1.4 * search.contraction, 1.0)
     search.refresh, search.last_decrement, search.has_step = slow and not at_rounding, decrement, True
-    search.gap += decrement / null
+    search.gap += min(decrement, search.ceiling if search.strength else math.inf) / null  # no objective is negative
     is_close = decrement <= search.decrement_tol * null
     if search.by_secants:  # whose decrement cannot see a flat direction, so only the gap can end a polish
         is_final = search.decrement_tol <= FINAL_DECREMENT

@@ -66,14 +66,16 @@ def _inverse_form(diagonal: Diagonal, inverses: Floats, x: Floats) -> float:
 
 
 @lean
-def _remember(secants: Secants, l2: Floats, w: Floats, g: Floats) -> None:
+def _remember(secants: Secants, curvatures: Floats, l2: Floats, w: Floats, g: Floats) -> None:
     (steps, falls), sums, room = secants.pairs, secants.sums, secants.pairs.shape[1]
     at = secants.seen[0] % room
-    step, fall, curved, held = steps[at - 1], falls[at - 1], 0.0, 0.0
+    step, fall, curved, held, usual = steps[at - 1], falls[at - 1], 0.0, 0.0, 0.0
     for slot in range(len(w) if secants.seen[0] else 0):
         step[slot], fall[slot] = w[slot] - step[slot], fall[slot] - g[slot]
         curved, held = curved + step[slot] * fall[slot], held + step[slot] ** 2 * l2[slot]
-    sums[0, at - 1], sums[1, at - 1] = curved, held
+        usual += step[slot] ** 2 * min(curvatures[slot], 1e300)
+    # Along a flat direction, such as the same change to every class's intercept, the fall is only rounding.
+    sums[0, at - 1], sums[1, at - 1] = curved if curved > 1e-12 * usual else 0.0, held
     for slot in range(len(w)):
         steps[at, slot], falls[at, slot] = w[slot], g[slot]
     secants.seen[0] += 1
@@ -95,7 +97,7 @@ def quasi_newton_step(
 
     `scratch` is (2, slots + outputs).
     """
-    _remember(secants, l2, w, g)
+    _remember(secants, diagonal.curvatures, l2, w, g)
     (steps, falls), sums, room, d = secants.pairs, secants.sums, secants.pairs.shape[1], len(w)
     newest, kept, inverses, probe = secants.seen[0] - 2, min(secants.seen[0], room) - 1, scratch[0], scratch[1][:d]
     for slot in range(d):

@@ -76,10 +76,9 @@ class WideNewton(WorkingSet):
         self._newtons[lane].history = empty_history(len(weights))
 
     def _run(self, lane: Lane, strengths: Floats, decrement_tol: float, exact: bool = False) -> Solutions:
-        task = Task(lane.layout, strengths, lane.w, self.path_tol, decrement_tol, exact)
-        newton = self._newtons[lane]
         always, maybe = (lane.quadratic.descends(lane.hessian, lane.layout, active) for active in (0, len(lane.w)))
-        newton.search.patience = 0.005 if always else Search.patience  # a descent has no factor to keep
+        exact |= always and not len(lane.layout.starts)  # a descent by single weights has no factor to keep
+        task, newton = Task(lane.layout, strengths, lane.w, self.path_tol, decrement_tol, exact), self._newtons[lane]
         if always or not (maybe or self.tables.groups is not None):
             parts = lane.row_weights, lane.hessian, lane.hessian, lane.terms, lane.quadratic
             if fits := newton.compiled(task, InMemory(self._observed, self._offset.ravel(), *parts), True):
