@@ -165,6 +165,13 @@ WORKLOADS = {
     "classes/ten-l2": cv(drawn(1_500, 50, ar(0.5), 50, classes=10), 1e-5, 1, GS, l1_ratio=0, **MULTINOMIAL),
     "classes/ten-words": cv(drawn(1_500, 3_000, words(40), 60, classes=10), 0.1, 1, "glmnet", **MULTINOMIAL),
     "classes/ten-l2-words": cv(drawn(1_000, 2_000, words(40), 200, classes=10), 1e-4, 1, GS, l1_ratio=0, **MULTINOMIAL),
+    "third/lasso-wide": cv(drawn(350, 25_000, equi(0.3), 18), 1e-2, 4, AG),
+    "third/group-path": path(drawn(400, 3_000, factors(6), 30, block=6), 1e-2, 1, "adelie", group_size=6),
+    "third/logistic-groups": cv(drawn(250, 3_000, ar(0.4), 16, block=4), 2e-2, 1, "adelie", group_size=4, **LOGISTIC),
+    "third/logistic-path-words": path(drawn(5_000, 9_000, words(40), 80), 5e-2, 1, GA, **LOGISTIC),
+    "third/logistic-tall": cv(drawn(35_000, 70, equi(0.4), 12, order="F"), 1e-3, 2.5, GA, **LOGISTIC),
+    "third/multinomial-square": cv(drawn(500, 350, ar(0.4), 15, classes=3), 2e-2, 1, "glmnet", **MULTINOMIAL),
+    "third/poisson-sparse": cv(drawn(20_000, 400, filled(0.02), 40), 1e-3, 1, GA, family="poisson"),
     "frame/pandas": cv(drawn(200_000, 100, ar(0.7), 20), 1e-3, 1 / 1.5, "array", frame="pandas"),
     "frame/polars": cv(drawn(200_000, 100, ar(0.7), 20), 1e-3, 1 / 1.5, "array", frame="polars"),
 }

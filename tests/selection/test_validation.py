@@ -168,3 +168,19 @@ def test_a_search_cut_short_says_so():
 def test_a_path_that_is_solved_again_from_its_end_is_still_certified():
     case = Case.draw(11, "gaussian", "groupl1", 40, 600, plain=True)
     assert case.fit(relax=True, cv=2).path.gaps.max() <= 1e-6
+
+
+def test_auc_and_its_standard_error_count_every_pair_with_ties_and_weights():
+    rng = np.random.default_rng(0)
+    X, weights = rng.integers(0, 3, (120, 2)), rng.uniform(0.5, 2, 120)
+    y, train, test = X[:, 0] + rng.logistic(size=120) > 1, np.arange(70), np.arange(70, 120)
+    options = {"lam": 1, "cv": [(train, test)], "metric": "auc", "sample_weight": weights}
+    scores = sw.fit(X[train], y[train], lam=1, sample_weight=weights[train]).predict_proba(X[test])[:, 1]
+    (high, of_high), (low, of_low) = ((scores[side], weights[test][side]) for side in (y[test], ~y[test]))
+    wins = (1 + np.sign(high[:, None] - low)) / 2
+    by_high, by_low = np.average(wins, 1, of_low), np.average(wins, 0, of_high)
+    auc = np.average(by_high, weights=of_high)
+    parts = ((by_high, of_high), (by_low, of_low))
+    variance = sum(np.average((shares - auc) ** 2, weights=own) / (len(own) - 1) for shares, own in parts)
+    curve = sw.fit(X, y, **options).validation
+    assert (curve.mean[0], curve.se[0]) == pytest.approx((auc, variance**0.5))

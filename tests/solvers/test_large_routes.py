@@ -15,6 +15,7 @@ from shrinkwise.designs.folds import Partition
 from shrinkwise.designs.rows import Rows
 from shrinkwise.designs.storage import Dense
 from shrinkwise.designs.sums import Spread
+from shrinkwise.kernels.secants import Diagonal, Secants
 from shrinkwise.problem.families import FAMILIES
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers import passes
@@ -264,3 +265,12 @@ def test_one_reading_gives_the_gradients_of_two_products(monkeypatch, family, la
     monkeypatch.setattr(passes, "FEW_VECTORS", 0)
     for ours, theirs in zip(at_once, passes.gradients(*arguments), strict=True):
         assert_allclose(ours, theirs, rtol=1e-10)
+
+
+def test_a_secant_along_a_flat_direction_is_passed_over():
+    """Both points are the optimum of three intercepts, and their gradients differ by rounding."""
+    secants = Secants(np.empty((2, 5, 3)), np.zeros(1, np.int64), np.zeros((3, 5)))
+    diagonal, step = Diagonal(np.zeros(3), np.full(3, 20.0), 60.0, 3), np.empty(3)
+    for w, g in ((np.zeros(3), np.array([1e-6, -1e-6, 0])), (np.ones(3), np.array([1e-6, -1e-6, -1e-15]))):
+        quasi_newton.quasi_newton_step(secants, diagonal, 1.0, np.zeros(3), 1.0, w, g, np.empty((2, 6)), step)
+    assert_allclose(step, g / 20, atol=1e-12)
