@@ -18,8 +18,9 @@ from shrinkwise.designs.sums import Spread
 from shrinkwise.kernels.secants import Diagonal, Secants
 from shrinkwise.problem.families import FAMILIES
 from shrinkwise.runtime.workers import Workers
-from shrinkwise.solvers import passes
-from shrinkwise.solvers.glm import quasi_newton, runners
+from shrinkwise.solvers import choice, passes
+from shrinkwise.solvers.glm import quasi_newton, runners, wide
+from shrinkwise.solvers.glm.tall import TallNewton
 from shrinkwise.solvers.lanes import working_set
 from shrinkwise.solvers.lanes.lane import Lane
 from shrinkwise.solvers.lanes.leverage import Moving
@@ -203,12 +204,25 @@ def test_sums_over_the_pairs_in_sparse_rows_equal_dense_products(family, kind, c
 
 def test_a_nearly_square_working_set_still_offers_lambda_zero():
     rng = np.random.default_rng(0)
-    X = rng.standard_normal((660, 310))
+    X = rng.standard_normal((480, 310))
     y = rng.poisson(np.exp(2 + X[:, 0] / 3))
     path = sw.path(X, y, family="poisson", penalty="l1", lambdas=[100, 0])
     model = sw.fit(X, y, family="poisson", penalty="l1", lam=0)
     assert np.abs((y - model.predict(X)) @ X).max() < 1e-6
     assert_allclose(path.coefs[1], model.coef, atol=1e-4)
+
+
+@pytest.mark.parametrize(("family", "seed"), [("binomial", 0), ("poisson", 1), ("multinomial", 2)])
+def test_a_crowded_working_set_hands_its_folds_over(monkeypatch, family, seed):
+    case, lambdas = Case.draw(seed, family, "elasticnet", 100, 70), np.geomspace(30, 0.05, 40)
+    plain, starts, start_from = case.fit(lambdas=lambdas, cv=3), [], TallNewton.start_from
+    monkeypatch.setattr(TallNewton, "start_from", lambda *given: starts.append(1) or start_from(*given))
+    for module in (choice, wide):
+        monkeypatch.setattr(module, "FEW_WEIGHTS", 10)
+    model = case.fit(lambdas=lambdas, cv=3)
+    assert starts == [1]
+    assert_allclose(model.validation.mean, plain.validation.mean, rtol=2e-3)
+    assert_allclose(model.coef, plain.coef, atol=1e-6)
 
 
 @pytest.mark.parametrize(("rows", "is_separable"), [(500, True), (1500, False)])

@@ -93,7 +93,7 @@ def _solver_class(problem: Problem) -> type[Solver]:
 
         return Rotated
     # A sparse Ω needs a Hessian only for the active terms.
-    is_nearly_square = p * source.outputs > FEW_WEIGHTS and n < 1.1 * p * max(source.outputs, 2)
+    is_nearly_square = p * source.outputs > FEW_WEIGHTS and n < 0.8 * p * max(source.outputs, 2)
     if smooth or not in_memory or (fits_a_hessian(problem) and not is_nearly_square):
         from shrinkwise.solvers.glm.tall import TallNewton
 

@@ -47,6 +47,11 @@ class TallNewton(LaneSolver):
         w[: self.tables.outputs] = self.null.intercepts[at]
         return w
 
+    def start_from(self, weights: list[Floats]) -> None:
+        """Each lane's, as (outputs, 1 + terms)."""
+        self.null_gradient()  # which may move lane 0
+        self._w = [layout.by_slot(w) for layout, w in zip(self._layouts, weights, strict=True)]
+
     def _plain_task(self, layout: Layout, start: Floats, exact: bool) -> Task:
         return Task(layout, np.zeros(1), start, np.inf, SEPARATION_DECREMENT, exact, low_enough=self._separating_loss)
 
@@ -55,7 +60,7 @@ class TallNewton(LaneSolver):
         return -np.inf if self.is_fold else separation.separating_loss(self.problem)
 
     def _is_finite(self, at: int, fit: Solutions) -> bool:
-        if fit.losses[0] < self._separating_loss:
+        if fit.losses[0] < self._separating_loss or not fit.gaps[0] <= 1e3 * SEPARATION_DECREMENT:
             return False
         weights, step = self._layouts[at].by_column(np.array([fit.w, fit.stepped - fit.w]))
         is_settled = separation.cannot_move_a_row(self.problem, self.tables.all[at], step)
@@ -66,7 +71,7 @@ class TallNewton(LaneSolver):
         if self._runner.soon_falls_below(self._separating_loss, self._walker(0), layout, self._start(0)):
             return None
         [fit] = self._runner.run([self._walker(0)], [self._plain_task(layout, self._start(0), exact=True)])
-        return fit if self.is_fold or (fit.gaps[0] <= 1e3 * SEPARATION_DECREMENT and self._is_finite(0, fit)) else None
+        return fit if self.is_fold or self._is_finite(0, fit) else None
 
     @property
     def _starts_at_null(self) -> bool:

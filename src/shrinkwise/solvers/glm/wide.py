@@ -18,7 +18,7 @@ from shrinkwise.kernels.newton_rules import (
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers import passes
-from shrinkwise.solvers.choice import fits_a_hessian
+from shrinkwise.solvers.choice import FEW_WEIGHTS, fits_a_hessian
 from shrinkwise.solvers.glm import separation
 from shrinkwise.solvers.glm.newton import InMemory, Newton, Point, Step, Task, empty_history, run_in_step, step_goal
 from shrinkwise.solvers.glm.null_model import NullModel
@@ -26,10 +26,11 @@ from shrinkwise.solvers.lanes.lane import Lane
 from shrinkwise.solvers.lanes.lane_path import LanePath
 from shrinkwise.solvers.lanes.tables import Layout
 from shrinkwise.solvers.lanes.working_set import Attempt, WorkingSet
-from shrinkwise.solvers.solver import Fits
 
 if TYPE_CHECKING:
     from shrinkwise.solvers.glm.tall import TallNewton
+
+CROWDED = 0.3  # of all weights
 
 
 class ColumnStepper:
@@ -51,6 +52,7 @@ class ColumnStepper:
 class WideNewton(WorkingSet):
     few_sparse_rows = 500  # each new Hessian costs a new factor
     passes_per_solution = 10
+    _has_handed_over = False
 
     def __init__(self, problem: Problem, workers: Workers) -> None:
         self._null = NullModel.of(problem, workers)
@@ -101,14 +103,13 @@ class WideNewton(WorkingSet):
 
     def has_finite_fit(self, lane: Lane) -> bool:
         fit = self._run(lane, np.zeros(1), SEPARATION_DECREMENT, exact=True)
-        weights, step = both = np.zeros((2, self.tables.outputs, len(lane.always)))
-        both[..., np.sort(lane.layout.columns)] = lane.layout.by_column(np.array([fit.w, fit.stepped - fit.w]))
+        weights, step = lane.over_all_terms(np.array([fit.w, fit.stepped - fit.w]))
         lane.w = fit.w
         return not separation.separates(self.problem, weights, step, lane.at, self.workers)
 
     @cached_property
     def _on_every_column(self) -> "TallNewton | None":
-        """For λ = 0, where no working set is smaller than the design."""
+        """For small λ, where no working set is much smaller than the design."""
         from shrinkwise.solvers.glm.tall import TallNewton
 
         return TallNewton(self.problem, self.workers) if fits_a_hessian(self.problem) else None
@@ -119,12 +120,30 @@ class WideNewton(WorkingSet):
     def has_optimum_at_zero(self) -> bool:
         return self._on_every_column is not None and self._on_every_column.has_optimum_at_zero()
 
-    def at_zero(self) -> list[LanePath] | None:
-        return self._on_every_column.paths(np.zeros(1)) if self._on_every_column else None
+    def _hands_over(self, strength: float) -> "TallNewton | None":
+        """For good, once so many weights are active that one matrix product gives their Hessian sooner."""
+        if not self._has_handed_over:
+            crowd = max(CROWDED * len(self.lanes[0].always) * self.tables.outputs, FEW_WEIGHTS)
+            if (strength and np.count_nonzero(self.lanes[0].w) < crowd) or not self._on_every_column:
+                return None
+            self._on_every_column.start_from([lane.over_all_terms(lane.w) for lane in self.lanes])
+            self._has_handed_over = True
+        assert self._on_every_column
+        self._on_every_column.is_on_the_way = self.is_on_the_way
+        return self._on_every_column
 
-    def polished(self, fit: Fits) -> Fits:
-        return (
-            super().polished(fit)
-            if fit.lambdas[0] or not self._on_every_column
-            else self._on_every_column.polished(fit)
-        )
+    def follow(self, strengths: Floats) -> list[LanePath]:
+        if not fits_a_hessian(self.problem):
+            return super().follow(strengths)
+        parts = []
+        while len(strengths) and not self._hands_over(strengths[0]):
+            count = min(self.batch, np.count_nonzero(strengths))
+            parts.append(super().follow(strengths[:count]))
+            strengths = strengths[count:]
+        if len(strengths) and (tall := self._hands_over(0)):
+            parts.append(tall.follow(strengths))
+        return list(map(LanePath.join, zip(*parts, strict=True)))
+
+    def resume(self, strength: Floats, start: Floats) -> LanePath:
+        tall = self._hands_over(strength[0])
+        return tall.resume(strength, start) if tall else super().resume(strength, start)

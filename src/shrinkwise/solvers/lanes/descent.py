@@ -11,6 +11,7 @@ from shrinkwise.kernels.descent import SWEEPS_AT_ONCE, Groups, Singles, Stop, Tr
 from shrinkwise.kernels.hessians import DenseColumns, Hessian, entries_per_slot, image_length
 from shrinkwise.kernels.inner_solvers import Sweeps
 from shrinkwise.kernels.moves import owed_length
+from shrinkwise.kernels.newton_rules import POLISHED_GAP
 from shrinkwise.kernels.rays import NoRays, Rays
 from shrinkwise.kernels.vectors import WIDTH
 from shrinkwise.solvers.lanes.group_newton import polish_groups
@@ -68,13 +69,13 @@ class Descent:
         self.diagonalized = layout, groups
         return groups
 
-    def _rays(self, hessian: Hessian, layout: Layout) -> Rays | NoRays:
+    def _rays(self, hessian: Hessian, layout: Layout, is_wanted: bool) -> Rays | NoRays:
         """Where they are fewer than the dense columns, and take little room. A rough descent ends too soon to gain."""
         if type(hessian) is not DenseColumns:
             return NO_RAYS
         count, length, columns = len(layout.starts) - 1, image_length(hessian), len(layout.columns)
         is_small = count * length <= max(columns * length / layout.outputs, 2**22)
-        count *= 1.5 * count <= columns and is_small and not self.is_rough
+        count *= 1.5 * count <= columns and is_small and is_wanted
         vectors = DenseColumns(np.empty((count, length)), *np.empty((2, 1, length)))
         return Rays(np.empty(count, np.int64), vectors, np.empty((7, count)), np.empty(length))
 
@@ -88,12 +89,12 @@ class Descent:
                 trail.strengths[:], trail.before[new] = known.strengths, known.before[old]
         return trail
 
-    def sweeps(self, hessian: Hessian, layout: Layout, w: Floats) -> Sweeps:
+    def sweeps(self, hessian: Hessian, layout: Layout, w: Floats, has_rays: bool = True) -> Sweeps:
         """All that a call of the kernel needs."""
         table, length = layout.table, image_length(hessian) + owed_length(hessian)
         units: Any = Singles(layout.starts, np.full(len(w), -1.0), NO_RAYS)
         if len(layout.starts):
-            units = self._groups(layout)._replace(rays=self._rays(hessian, layout))
+            units = self._groups(layout)._replace(rays=self._rays(hessian, layout, has_rays and not self.is_rough))
         follows = bool(layout.outputs == 1 and table[L1, 0] == 0 and table[LOW, 0] < table[HIGH, 0])
         room = Room(np.zeros((8, len(w) + WIDTH)), np.empty((1, len(w)), np.int64), np.empty(length))
         earlier = np.zeros(len(w) + length + 1)
@@ -114,7 +115,8 @@ class Descent:
     ) -> int:
         """How many strengths were solved, or given up."""
         allowed, entries = goal.tol * goal.null, entries_per_slot(hessian)
-        _, units, follows, is_shuffled, trail, earlier, room, *rough = self.sweeps(hessian, layout, w)
+        has_rays = goal.tol > POLISHED_GAP or goal.reduction > 0  # at the same gap they leave fewer digits
+        _, units, follows, is_shuffled, trail, earlier, room, *rough = self.sweeps(hessian, layout, w, has_rays)
         limits = (
             goal.loss or goal.null,
             0.8 * allowed,

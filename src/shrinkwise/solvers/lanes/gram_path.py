@@ -20,7 +20,7 @@ from shrinkwise.solvers.lanes.refits import Refit
 from shrinkwise.solvers.lanes.tables import Layout, Tables
 from shrinkwise.solvers.solver import Coefs, Fits, Solved
 
-FEW_TERMS = 100  # which the active set takes in sooner than LAPACK is called
+SOON_FACTORED = 100  # terms, which the active set takes in sooner than LAPACK is called
 INDEPENDENT = 1e-6  # the least share of a column outside the span of those before it
 
 
@@ -91,13 +91,15 @@ class GramPath(LaneSolver):
             lambda at: self._follow_lane(at, self._lanes[at], strengths), range(len(self._lanes)), flops
         )
 
-    def at_zero(self) -> list[LanePath] | None:
-        """Independent columns have one answer, whatever the penalty was."""
+    def paths(self, lambdas: Floats) -> list[LanePath]:
+        """At λ = 0 independent columns have one answer, which needs no path to it."""
         size, lanes = len(self._cross[0]), range(len(self._lanes))
-        if self.problem.bounds is not None or (size < FEW_TERMS and self.tables.groups is None):
-            return None
+        if lambdas[-1] or self.problem.bounds is not None or (size < SOON_FACTORED and self.tables.groups is None):
+            return super().paths(lambdas)
         ends = list(filter(None, self.workers.map(self._least_squares, lanes, len(lanes) * size**3)))
-        return ends if len(ends) == len(lanes) else None
+        if len(ends) < len(lanes):
+            return super().paths(lambdas)
+        return list(map(LanePath.join, zip(super().paths(lambdas[:-1]), ends, strict=True))) if lambdas[0] else ends
 
     def _least_squares(self, at: int) -> LanePath | None:
         layout = self._lanes[at].layout

@@ -58,6 +58,12 @@ class Lane:
         self.hessian = self.columns.hessian(self.hessian.variance, self.hessian.mean)  # the columns may have moved
         return moved
 
+    def over_all_terms(self, weights: Floats) -> Floats:
+        """From (…, slots) to (…, outputs, 1 + terms)."""
+        every = np.zeros((*weights.shape[:-1], self.layout.outputs, len(self.always)))
+        every[..., np.sort(self.layout.columns)] = self.layout.by_column(weights)
+        return every
+
     def predictors(self, weights: Floats) -> Floats:
         """Z·w as (k, outputs, rows)."""
         eta = np.zeros((len(weights), self.layout.outputs, len(self.row_weights)))
@@ -76,7 +82,10 @@ class Lane:
         return g
 
     def check(self, gradients: Floats, strengths: Floats) -> int:
-        """How many of the solutions with these gradients (λ, outputs, terms) hold outside the working set too."""
+        """How many of the solutions with these gradients (λ, outputs, terms) hold outside the working set too.
+
+        It renews the `scores`.
+        """
         outside = np.ones(len(self.always))
         outside[self.layout.columns] = 0
         held, self.scores = self._screen(gradients, slice(None), outside[1:], strengths)

@@ -35,7 +35,7 @@ class LaneSolver(Solver):
     weights: Floats  # (lanes,): N
     _last_strength: float | None = None
     polishing = False
-    _is_on_the_way = False
+    is_on_the_way = False
 
     def __init__(self, problem: Problem, workers: Workers) -> None:
         super().__init__(problem, workers)
@@ -62,7 +62,7 @@ class LaneSolver(Solver):
 
     @property
     def path_tol(self) -> float:
-        return max(self.problem.tol, WAYPOINT_GAP * self._is_on_the_way)
+        return max(self.problem.tol, WAYPOINT_GAP * self.is_on_the_way)
 
     def needs_polish(self, fit: Fits) -> bool:
         return not self.problem.family.is_quadratic or fit.gaps[0, 0] > POLISHED_GAP
@@ -157,20 +157,14 @@ class LaneSolver(Solver):
         refits = refitted(paths, self.tables, np.minimum(n, self.weights / self.weight * n + 0.5), self.refit)
         return self._solved(lambdas, paths), self._solved(lambdas, refits)
 
-    def at_zero(self) -> list[LanePath] | None:
-        """Each lane's solution at λ = 0, where there is a quicker way to it than along the path."""
-        return None
-
     def paths(self, lambdas: Floats) -> list[LanePath]:
-        if not lambdas[-1] and (ends := self.at_zero()):
-            return list(map(LanePath.join, zip(self.paths(lambdas[:-1]), ends, strict=True))) if lambdas[0] else ends
         strengths, wanted = self._with_waypoints(self._strengths(lambdas))
         self.workers.progress.stage("Following the path", len(strengths) * len(self.weights))
         if self.problem.is_one_solve and len(strengths) > 1:
-            self._is_on_the_way = True
+            self.is_on_the_way = True
             for waypoint in strengths[:-1, None]:
                 self.follow(waypoint)
-            self._is_on_the_way = False
+            self.is_on_the_way = False
             return self.follow(strengths[-1:])
         paths = self.follow(strengths)
         return [path[wanted] for path in paths] if len(wanted) < len(strengths) else paths

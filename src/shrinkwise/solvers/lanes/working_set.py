@@ -120,7 +120,7 @@ class WorkingSet(LaneSolver):
                 )
         if len(self.lanes) == 1 and len(strengths) > 4 * BATCH and self.splits_its_path():
             return [self._by_two_lanes(self.lanes[0], strengths)]
-        return self._follow(self.lanes, [strengths] * len(self.lanes), self._batch)
+        return self._follow(self.lanes, [strengths] * len(self.lanes), self.batch)
 
     def _by_two_lanes(self, whole: Lane, strengths: Floats) -> LanePath:
         """Each takes every other strength. They do so on any number of threads, which must not change the answer."""
@@ -137,7 +137,7 @@ class WorkingSet(LaneSolver):
         return entries * self.passes_per_solution**0.5 <= FEW_ENTRIES and self.tables.outputs == 1
 
     @property
-    def _batch(self) -> int:
+    def batch(self) -> int:
         """With few rows a solution costs less than the Python of a round, so more are risked in each."""
         design, (n, p) = self.rows.design, self.rows.shape
         is_cheap = (n + 50) * p <= 1.2e6 and not design.is_sparse and self.tables.groups is None
@@ -224,6 +224,8 @@ class WorkingSet(LaneSolver):
         if not self.has_finite_fit(lane):
             return None
         fit = self.attempt(lane, np.zeros(1))
+        if not (self.problem.family.is_quadratic or fit.gaps[0] <= self.tol):  # the weights are running off
+            return None
         return LanePath(np.sort(layout.columns), layout.by_column(fit.weights), fit.losses, fit.gaps)
 
     def has_finite_fit(self, lane: Lane) -> bool:
