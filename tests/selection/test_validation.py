@@ -184,3 +184,11 @@ def test_auc_and_its_standard_error_count_every_pair_with_ties_and_weights():
     variance = sum(np.average((shares - auc) ** 2, weights=own) / (len(own) - 1) for shares, own in parts)
     curve = sw.fit(X, y, **options).validation
     assert (curve.mean[0], curve.se[0]) == pytest.approx((auc, variance**0.5))
+
+
+@pytest.mark.parametrize("seed", [117, 213])
+def test_a_refit_that_runs_off_leaves_the_penalized_solution_in_its_place(seed):
+    case = Case.draw(seed, "multinomial", "groupl1", 75, 45)
+    model = case.fit(relax=True, cv=3, lambdas=np.geomspace(8, 0.3, 8))
+    assert model.path.gaps.max() <= 1e-6
+    assert np.abs(model.path.coefs).max() < 1e3
