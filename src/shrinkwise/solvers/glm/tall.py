@@ -1,6 +1,5 @@
 """Classes and counts where each pass may read every column."""
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -19,7 +18,7 @@ from shrinkwise.solvers.glm.steppers import FEW_TERMS
 from shrinkwise.solvers.lanes.lane_path import LanePath
 from shrinkwise.solvers.lanes.lane_solver import LaneSolver
 from shrinkwise.solvers.lanes.refits import Refit
-from shrinkwise.solvers.lanes.tables import NO_GROUPS, Layout, Tables
+from shrinkwise.solvers.lanes.tables import Layout, Tables
 
 
 class TallNewton(LaneSolver):
@@ -101,7 +100,7 @@ class TallNewton(LaneSolver):
     @cached_property
     def _plain_fit(self) -> Solutions | None:
         layout = self._layouts[0]
-        layout = replace(layout, starts=NO_GROUPS) if self.problem.is_smooth else layout.restricted(layout.movable)
+        layout = layout if self.problem.is_smooth else layout.restricted(layout.movable)
         return None if self._is_beyond_testing else self._unpenalized(layout)
 
     def why_not_zero(self) -> str | None:
