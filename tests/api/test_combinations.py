@@ -66,7 +66,7 @@ def test_lanes_in_step_equal_compiled_lanes(family, kind, shape, monkeypatch):
     case = Case.draw(zlib.crc32(f"{family} {kind} {shape}".encode()), family, kind, *SHAPES[shape][:2])
     options = {"cv": 3, "lambdas": telling_lambda(case) * np.geomspace(8, 0.1, 20)}
     compiled = case.fit(**options)
-    monkeypatch.setattr("shrinkwise.solvers.glm.runners.CACHED_ENTRIES", 0)
+    monkeypatch.setattr("shrinkwise.solvers.choice.CACHED_ENTRIES", 0)
     monkeypatch.setattr("shrinkwise.solvers.glm.runners.DEAR_PASS", 0)
     in_step = case.fit(**options)
     assert in_step.path.gaps.max() <= 1e-6

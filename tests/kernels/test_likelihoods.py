@@ -36,7 +36,7 @@ def test_row_terms_equal_the_familys(name, spread):
     }[name].astype(float, order="C")
     eta, weights = spread * rng.standard_normal((2, *y.shape)), rng.integers(0, 3, (2, rows), np.uint8)
     residuals, means, totals = eta.reshape(2, -1).copy(), np.empty_like(eta), np.empty((2, 3))
-    observed, spare = Observed(CODES[name], y), np.empty((3, rows))
+    observed, spare = Observed(CODES[name], y, np.log(np.maximum(y[0], 1e-300))), np.empty((3, rows))
     lane_terms(observed, 2 * weights, np.full(rows, 0.5), np.arange(2), residuals, means, spare, totals)
     expected = family.mean(eta)
     assert_allclose(means, expected, rtol=1e-13, atol=1e-300)

@@ -51,7 +51,7 @@ def hat_matrix_trace(case, model):
 @pytest.fixture
 def secant_steps(monkeypatch):
     """Rules out Hessians of all the weights, and counts the steps that do without."""
-    monkeypatch.setattr(runners, "CACHED_ENTRIES", 0)
+    monkeypatch.setattr(choice, "CACHED_ENTRIES", 0)
     monkeypatch.setattr(runners, "LARGEST_HESSIAN", 10)
     steps, step = [], quasi_newton.quasi_newton_step
     monkeypatch.setattr(quasi_newton, "quasi_newton_step", lambda *arguments: steps.append(1) or step(*arguments))
@@ -142,7 +142,7 @@ def test_a_diagonal_matrix_leaves_only_the_bias_of_stopping_early(least):
 
 @pytest.mark.parametrize("rows", [3000, 60])
 def test_the_polish_tells_nearly_equal_columns_apart(rows, monkeypatch):
-    monkeypatch.setattr(runners, "CACHED_ENTRIES", 0)
+    monkeypatch.setattr(choice, "CACHED_ENTRIES", 0)
     monkeypatch.setattr(runners, "LARGEST_HESSIAN", 10 if rows == 60 else 4000)
     case = weight_decay(0, "multinomial", rows, 30, plain=True)
     case = replace(case, X=np.c_[case.X[:, :29], case.X[:, 0]], v=np.linspace(0.5, 2, 30))
@@ -153,7 +153,7 @@ def test_the_polish_tells_nearly_equal_columns_apart(rows, monkeypatch):
 @pytest.mark.parametrize("rows", [4001, 4003])
 @pytest.mark.parametrize("family", ["binomial", "poisson"])
 def test_one_reading_of_the_rows_gives_the_fit_of_two(family, rows, monkeypatch):
-    monkeypatch.setattr(runners, "CACHED_ENTRIES", 0)
+    monkeypatch.setattr(choice, "CACHED_ENTRIES", 0)
     case = replace(Case.draw(rows, family, "l1", rows, 70), offset=np.linspace(-1, 1, rows))
     model = case.fit(np.ascontiguousarray, lam=30)
     assert case.violation(30, model.intercept, model.coef) < 1e-8

@@ -63,6 +63,11 @@ class Rows:
     def y_by_output(self) -> Floats:
         return np.require(self.y.T, requirements=["C", "W"])  # a kernel is compiled anew for a read-only array
 
+    @cached_property
+    def log_y(self) -> Floats:
+        """Of counts, and finite at zero."""
+        return np.log(np.maximum(self.y[:, 0], 1e-300))
+
     @property
     def offset_by_output(self) -> Floats:
         return np.zeros(self.y.shape[::-1]) + (0 if self.offset is None else self.offset.T)

@@ -193,6 +193,14 @@ class Sparse:
     def by_columns(self) -> Any:
         return self.array.tocsc()
 
+    @cached_property
+    def has_near_copies(self) -> bool:
+        """Whether two columns point nearly the same way in a sample of the rows. Rare ones may do so by chance."""
+        sample = self.by_rows[:: max(self.shape[0] // (20 * self.shape[1]), 1)]
+        gram = (sample.T @ sample).tocoo()
+        norms = np.where(np.bincount(sample.indices, minlength=self.shape[1]) > 4, np.sqrt(gram.diagonal()), np.inf)
+        return bool(((np.abs(gram.data) > 0.8 * norms[gram.row] * norms[gram.col]) & (gram.row != gram.col)).any())
+
     def typical_row(self) -> Floats:
         """Zero but for columns that are mostly filled: shifting those at most doubles their storage."""
         origin = np.zeros(self.shape[1])

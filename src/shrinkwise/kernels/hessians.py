@@ -84,6 +84,10 @@ def _sparse_add(hessian: Hessian, terms: Indices, factors: Floats, count: int, i
     for i in range(count):
         column, output = (terms[i], 0) if outputs == 1 else divmod(terms[i], outputs)
         part, factor = image[output * length :], factors[i]
+        if column == 0:
+            for row in range(length):
+                part[row] += factor
+            continue
         for entry in range(hessian.starts[column], hessian.starts[column + 1]):
             part[hessian.rows[entry]] += factor * hessian.values[entry]
 
@@ -125,6 +129,8 @@ def _dense_read_one(hessian: Hessian, term: int, image: Floats) -> float:
 def _sparse_read_one(hessian: Hessian, term: int, image: Floats) -> float:
     outputs, length = hessian.variance.shape
     column, output = (term, 0) if outputs == 1 else divmod(term, outputs)
+    if column == 0:  # whose entries come first, and in order
+        return dot(hessian.values, ZERO, image, output * length, length)
     part, product = image[output * length :], 0.0
     for entry in range(hessian.starts[column], hessian.starts[column + 1]):
         product += hessian.values[entry] * part[hessian.rows[entry]]

@@ -14,6 +14,7 @@ LARGEST_ETA = 250.0  # of a count. A trial step may overshoot: past this the los
 class Observed(NamedTuple):
     family: int
     y: Floats  # (outputs, rows)
+    log_y: Floats  # (rows,) for counts, and else empty
 
 
 @lean
@@ -55,13 +56,13 @@ def _two_classes(y: Floats, weights: Floats, eta: Floats, mean: Floats) -> float
 
 
 @lean
-def _counts(y: Floats, weights: Floats, eta: Floats, mean: Floats) -> float:
+def _counts(y: Floats, log_y: Floats, weights: Floats, eta: Floats, mean: Floats) -> float:
     loss = 0.0
     for i in range(len(weights)):
         mean[i] = min(eta[i], LARGEST_ETA)
     _exponentiate(mean)
     for i in range(len(weights)):
-        loss += weights[i] * (y[i] * (log(max(y[i], 1e-300)) - 1 - min(eta[i], LARGEST_ETA)) + mean[i])
+        loss += weights[i] * (y[i] * (log_y[i] - 1 - min(eta[i], LARGEST_ETA)) + mean[i])
     return loss
 
 
@@ -98,11 +99,11 @@ def row_terms(
 
     `spare` (2, rows) is scratch.
     """
-    (family, y), pearson, curvature = observed, 0.0, 0.0
+    (family, y, log_y), pearson, curvature = observed, 0.0, 0.0
     if family == BINOMIAL:
         loss = _two_classes(y[0], weights, eta, mean[0][: len(weights)])
     elif family == POISSON:
-        loss = _counts(y[0], weights, eta, mean[0][: len(weights)])
+        loss = _counts(y[0], log_y, weights, eta, mean[0][: len(weights)])
     else:
         loss = _many_classes(y, weights, eta, mean, spare)
     for c in range(len(y)):

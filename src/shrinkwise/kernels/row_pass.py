@@ -91,7 +91,7 @@ def row_pass(
     (outputs, rows), or empty. For blocks of b rows, `scratch` is (2·outputs + 3, b) and `eta` is (k·b,).
     """
     (outputs, n), count, step = observed.y.shape, len(intercepts), scratch.shape[1]
-    p, by_row, seen = len(w) // count, strides[1] == 1, Observed(observed.family, scratch[:outputs])
+    p, by_row = len(w) // count, strides[1] == 1
     for start in range(0, n, step):
         size, first, ahead = min(step, n - start), start * strides[0], step * strides[0]
         block = (
@@ -105,6 +105,7 @@ def row_pass(
                 part[i] = intercepts[v]
             for i in range(size if len(offset) else 0):
                 part[i] += offset[v % outputs, start + i]
+        seen = Observed(observed.family, scratch[:outputs], observed.log_y[start:])
         for c in range(outputs):
             for i in range(size):
                 seen.y[c, i] = observed.y[c][start:][i]

@@ -2,6 +2,7 @@
 
 from shrinkwise.designs.rows import Rows
 from shrinkwise.designs.source import Source
+from shrinkwise.designs.storage import Sparse
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.solver import EachTarget, Solver
@@ -9,6 +10,8 @@ from shrinkwise.solvers.trace import LARGEST_EXACT, LARGEST_FOR_ONE_SOLVE
 
 LARGEST_HESSIAN = 4000  # columns × classes
 FEW_WEIGHTS = 300  # whose Hessian is cheap, however few the rows
+CACHED_ENTRIES, CHEAP_HESSIAN = 1_600_000, 6e7
+COPIED_ENTRIES = 4e6  # of a tall design, whose columns a working set may copy
 GRAM_BYTES = 2**29  # for the Gram matrices of all lanes, unless the design itself is larger
 
 
@@ -47,6 +50,28 @@ def is_tall(problem: Problem) -> bool:
 def fits_a_hessian(problem: Problem) -> bool:
     source = problem.source
     return is_tall(problem) and (source.shape[1] * source.outputs <= LARGEST_HESSIAN or source.outputs == 1)
+
+
+def has_cheap_hessians(problem: Problem) -> bool:
+    """Whether each lane can read the design from the cache, and make its own. A sparse product counts as three."""
+    source = problem.source
+    if not isinstance(source, Rows):
+        return False
+    entries, slots = source.design.stored + source.shape[0], (1 + source.shape[1]) * source.outputs
+    products = entries * slots * source.outputs / 2 * (3 if is_sparse(source) else 1)
+    return entries <= CACHED_ENTRIES and products <= CHEAP_HESSIAN
+
+
+def _gains_from_a_working_set(problem: Problem) -> bool:
+    """Under a sparse Ω, where a Hessian of every term would fit. Folds share that, which a lone path cannot."""
+    source, (n, p) = problem.source, problem.source.shape
+    if p * source.outputs > FEW_WEIGHTS and n < 0.8 * p * max(source.outputs, 2):
+        return True
+    if n > 64 * p or has_cheap_hessians(problem):
+        return False
+    if isinstance(source, Rows) and isinstance(source.design, Sparse) and is_sparse(source):
+        return not source.design.has_near_copies  # on which descent crawls
+    return not (source.fold_count or problem.is_one_solve or problem.omega.kind == "groups" or n * p > COPIED_ENTRIES)
 
 
 def _solver_class(problem: Problem) -> type[Solver]:
@@ -92,9 +117,7 @@ def _solver_class(problem: Problem) -> type[Solver]:
         from shrinkwise.solvers.glm.rotated import Rotated
 
         return Rotated
-    # A sparse Ω needs a Hessian only for the active terms.
-    is_nearly_square = p * source.outputs > FEW_WEIGHTS and n < 0.8 * p * max(source.outputs, 2)
-    if smooth or not in_memory or (fits_a_hessian(problem) and not is_nearly_square):
+    if smooth or not in_memory or (fits_a_hessian(problem) and not _gains_from_a_working_set(problem)):
         from shrinkwise.solvers.glm.tall import TallNewton
 
         return TallNewton

@@ -30,7 +30,9 @@ def predictor(design: Design, weights: Floats, offset: Floats | None) -> Floats:
 
 
 def observed(problem: Problem, rows: Rows) -> Observed:
-    return Observed(CODES[problem.family.name], rows.y_by_output)
+    return Observed(
+        CODES[problem.family.name], rows.y_by_output, np.zeros(0) if problem.family.has_classes else rows.log_y
+    )
 
 
 def row_totals(problem: Problem, rows: Rows, lanes: Indices, eta: Floats, means: Floats) -> Floats:

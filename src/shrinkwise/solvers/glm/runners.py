@@ -16,16 +16,13 @@ from shrinkwise.kernels.newton_rules import FINAL_DECREMENT, Search
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers, keep_freed_memory
 from shrinkwise.solvers import passes
-from shrinkwise.solvers.choice import LARGEST_HESSIAN, is_sparse, is_tall
+from shrinkwise.solvers.choice import LARGEST_HESSIAN, has_cheap_hessians, is_tall
 from shrinkwise.solvers.glm.newton import InMemory, Newton, Point, Run, Stepper, Task, run_in_step
 from shrinkwise.solvers.glm.steppers import Curvatures, MatrixStepper
 from shrinkwise.solvers.lanes.columns import columns_of
 from shrinkwise.solvers.lanes.quadratic import Quadratic
 from shrinkwise.solvers.lanes.tables import Layout, Tables
 
-# Apart, each lane reads the design from the cache, and makes its own Hessians of at most this many products.
-# A sparse product counts as three.
-CACHED_ENTRIES, CHEAP_HESSIAN = 1_600_000, 6e7
 DEAR_PASS = 1e6  # entries, from which one pass for several weights costs far less than one for each
 DEAR_POLISH = 15  # a Hessian gives more digits than secants do, so it polishes unless it costs this many steps
 FEW_SMOOTH_WEIGHTS = 100  # weight decay takes a new factor at each strength, at which LAPACK soon wins
@@ -104,11 +101,7 @@ class Runner:
         self.slots = (1 + source.shape[1]) * tables.outputs
         self.is_matrix_free = problem.is_smooth and self.slots - tables.outputs > LARGEST_HESSIAN
         self._entries = source.design.stored + source.shape[0] if isinstance(source, Rows) else np.inf
-        self._is_small = (
-            self._entries <= CACHED_ENTRIES
-            and self._entries * self.slots * tables.outputs / 2 <= CHEAP_HESSIAN / (3 if is_sparse(source) else 1)
-            and not (problem.is_smooth and self.slots > FEW_SMOOTH_WEIGHTS)
-        )
+        self._is_small = has_cheap_hessians(problem) and not (problem.is_smooth and self.slots > FEW_SMOOTH_WEIGHTS)
         if self._is_small:
             assert isinstance(source, Rows)
             design = passes.design_for(problem, source)

@@ -24,13 +24,14 @@ from shrinkwise.solvers.glm.newton import InMemory, Newton, Point, Step, Task, e
 from shrinkwise.solvers.glm.null_model import NullModel
 from shrinkwise.solvers.lanes.lane import Lane
 from shrinkwise.solvers.lanes.lane_path import LanePath
+from shrinkwise.solvers.lanes.refits import Refit
 from shrinkwise.solvers.lanes.tables import Layout
 from shrinkwise.solvers.lanes.working_set import Attempt, WorkingSet
 
 if TYPE_CHECKING:
     from shrinkwise.solvers.glm.tall import TallNewton
 
-CROWDED = 0.3  # of all weights
+CROWDED = 0.3  # of all weights, from which one matrix product gives their Hessian sooner
 
 
 class ColumnStepper:
@@ -52,7 +53,7 @@ class ColumnStepper:
 class WideNewton(WorkingSet):
     few_sparse_rows = 500  # each new Hessian costs a new factor
     passes_per_solution = 10
-    _has_handed_over = False
+    _successor: "TallNewton | None" = None
 
     def __init__(self, problem: Problem, workers: Workers) -> None:
         self._null = NullModel.of(problem, workers)
@@ -67,9 +68,6 @@ class WideNewton(WorkingSet):
         lane.curve(*np.ones((2, *self._offset.shape)))
         return lane
 
-    def splits_its_path(self) -> bool:
-        return self.rows.design.is_sparse and self._offset.size > self.few_sparse_rows and not self._is_small
-
     def moved(self, lane: Lane, slots: Indices) -> None:
         self._newtons[lane].renumber(slots, lane.layout.resting())
 
@@ -80,7 +78,8 @@ class WideNewton(WorkingSet):
     def _run(self, lane: Lane, strengths: Floats, decrement_tol: float, exact: bool = False) -> Solutions:
         always, maybe = (lane.quadratic.descends(lane.hessian, lane.layout, active) for active in (0, len(lane.w)))
         exact |= always and not len(lane.layout.starts)  # a descent by single weights has no factor to keep
-        task, newton = Task(lane.layout, strengths, lane.w, self.path_tol, decrement_tol, exact), self._newtons[lane]
+        task = Task(lane.layout, strengths, lane.w, max(self.path_tol, lane.least_tol), decrement_tol, exact)
+        newton = self._newtons[lane]
         if always or not (maybe or self.tables.groups is not None):
             parts = lane.row_weights, lane.hessian, lane.hessian, lane.terms, lane.quadratic
             if fits := newton.compiled(task, InMemory(self._observed, self._offset.ravel(), *parts), True):
@@ -97,7 +96,9 @@ class WideNewton(WorkingSet):
 
     def attempt(self, lane: Lane, strengths: Floats) -> Attempt:
         is_final = not strengths.any() or (self.polishing and len(lane.w) < 2000)
-        fits = self._run(lane, strengths, FINAL_DECREMENT if is_final else PATH_DECREMENT * self.path_tol)
+        fits = self._run(
+            lane, strengths, FINAL_DECREMENT if is_final else PATH_DECREMENT * max(self.path_tol, lane.least_tol)
+        )
         lane.w = fits.w
         return Attempt(fits.weights, fits.residuals.reshape(-1, *self._offset.shape), fits.losses, fits.gaps)
 
@@ -120,30 +121,27 @@ class WideNewton(WorkingSet):
     def has_optimum_at_zero(self) -> bool:
         return self._on_every_column is not None and self._on_every_column.has_optimum_at_zero()
 
-    def _hands_over(self, strength: float) -> "TallNewton | None":
-        """For good, once so many weights are active that one matrix product gives their Hessian sooner."""
-        if not self._has_handed_over:
-            crowd = max(CROWDED * len(self.lanes[0].always) * self.tables.outputs, FEW_WEIGHTS)
-            if (strength and np.count_nonzero(self.lanes[0].w) < crowd) or not self._on_every_column:
-                return None
-            self._on_every_column.start_from([lane.over_all_terms(lane.w) for lane in self.lanes])
-            self._has_handed_over = True
-        assert self._on_every_column
-        self._on_every_column.is_on_the_way = self.is_on_the_way
-        return self._on_every_column
-
     def follow(self, strengths: Floats) -> list[LanePath]:
+        """Hessians of every column take over for good at λ = 0, or once many dense columns are active."""
         if not fits_a_hessian(self.problem):
             return super().follow(strengths)
-        parts = []
-        while len(strengths) and not self._hands_over(strengths[0]):
-            count = min(self.batch, np.count_nonzero(strengths))
-            parts.append(super().follow(strengths[:count]))
-            strengths = strengths[count:]
-        if len(strengths) and (tall := self._hands_over(0)):
-            parts.append(tall.follow(strengths))
+        parts, slots = [], len(self.lanes[0].always) * self.tables.outputs
+        crowd = slots + 1 if self.rows.design.is_sparse else max(CROWDED * slots, FEW_WEIGHTS)
+        while len(strengths) and not self._successor:
+            count = np.count_nonzero(strengths[: self.batch if crowd < slots else None])
+            if count and np.count_nonzero(self.lanes[0].w) < crowd:
+                parts.append(super().follow(strengths[:count]))
+                strengths = strengths[count:]
+            elif successor := self._on_every_column:
+                successor.start_from([lane.over_all_terms(lane.w) for lane in self.lanes])
+                self._successor = successor
+        if len(strengths) and self._successor:
+            self._successor.is_on_the_way = self.is_on_the_way
+            parts.append(self._successor.follow(strengths))
         return list(map(LanePath.join, zip(*parts, strict=True)))
 
     def resume(self, strength: Floats, start: Floats) -> LanePath:
-        tall = self._hands_over(strength[0])
-        return tall.resume(strength, start) if tall else super().resume(strength, start)
+        return self._successor.resume(strength, start) if self._successor else super().resume(strength, start)
+
+    def refit(self, wanted: list[Refit]) -> list[LanePath | None]:
+        return self._on_every_column.refit(wanted) if self._on_every_column else super().refit(wanted)

@@ -16,6 +16,7 @@ class Lane:
     def __init__(self, at: int, tables: Tables, columns: Columns, row_weights: Floats, quadratic: Quadratic) -> None:
         self.at, self.tables, self.columns, self.row_weights = at, tables, columns, row_weights
         self.quadratic = quadratic
+        self.least_tol = 0.0  # above the solver's while this lane alone is on the way
         table = tables.all[at]
         self.can_move = table[LOW] < table[HIGH]
         self.always = (self.can_move & (table[L1] == 0)) | (table[LOW] > 0) | (table[HIGH] < 0)

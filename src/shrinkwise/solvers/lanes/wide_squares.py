@@ -28,7 +28,7 @@ class WideSquares(WorkingSet):
         # No solution of the batch has a loss above the present objective at its first strength, or above the null loss.
         table, sizes = lane.layout.table, np.abs(lane.w)
         objective = np.vdot(misfit, residual) / 2 + strengths[0] * sizes.dot(table[L1] + table[L2] * sizes)
-        goal, g = Goal(null, self.tol, min(float(objective), null)), lane.gradients(residual)[0]
+        goal, g = Goal(null, max(self.tol, lane.least_tol), min(float(objective), null)), lane.gradients(residual)[0]
         weights, decrements = lane.quadratic.minimize(lane.hessian, lane.terms, lane.layout, strengths, lane.w, g, goal)
         misfits = self._y - lane.predictors(weights)
         residuals = misfits * lane.row_weights

@@ -22,13 +22,15 @@ from shrinkwise.solvers.glm.separation import refuse_free_terms
 from shrinkwise.solvers.lanes.columns import columns_of
 from shrinkwise.solvers.lanes.lane import Lane
 from shrinkwise.solvers.lanes.lane_path import LanePath
-from shrinkwise.solvers.lanes.lane_solver import LaneSolver
+from shrinkwise.solvers.lanes.lane_solver import WAYPOINT_GAP, LaneSolver
 from shrinkwise.solvers.lanes.quadratic import Quadratic
 from shrinkwise.solvers.lanes.refits import Refit
 from shrinkwise.solvers.lanes.sketch import Sketch, Sketcher
 from shrinkwise.solvers.lanes.tables import Layout, Tables
 
-BATCH, TWIN_BATCH, SKETCHED_BATCH = 8, 6, 12
+BATCH, SKETCHED_BATCH = 8, 12
+CHEAP_SHARE = 0.8  # of a path's λ, which cost about as much as the rest
+SHARED_ENTRIES = 1e5  # from which a single path repays a second thread
 FEW_ENTRIES = 40_000  # a design that small costs less to solve whole than to screen
 SKETCHED_ENTRIES = 1e7  # over all lanes
 
@@ -74,9 +76,12 @@ class WorkingSet(LaneSolver):
     def has_rough_folds(self) -> bool:
         return True
 
-    def splits_its_path(self) -> bool:
-        """Whether a path with no folds is shared between two lanes. That pays where little carries from λ to λ."""
-        return False
+    def _splits_its_path(self, strengths: Floats) -> bool:
+        """The plain lasso does not: its time goes to the checks, which already use every thread."""
+        omega = self.problem.omega
+        is_plain = self.problem.family.is_quadratic and omega.kind == "separable" and omega.l1_ratio == 1
+        is_long = len(strengths) > 4 * BATCH and self.rows.design.stored * self.tables.outputs > SHARED_ENTRIES
+        return len(self.lanes) == 1 and is_long and not is_plain
 
     def moved(self, lane: Lane, slots: Indices) -> None:
         """The lane's working set has changed."""
@@ -118,18 +123,31 @@ class WorkingSet(LaneSolver):
                     self.tables.pressures(lane.at, gradient)
                     / self._checked(strengths[: SKETCHED_BATCH if self._sketchers else BATCH])[-1]
                 )
-        if len(self.lanes) == 1 and len(strengths) > 4 * BATCH and self.splits_its_path():
+        if self._splits_its_path(strengths):
             return [self._by_two_lanes(self.lanes[0], strengths)]
         return self._follow(self.lanes, [strengths] * len(self.lanes), self.batch)
 
     def _by_two_lanes(self, whole: Lane, strengths: Floats) -> LanePath:
-        """Each takes every other strength. They do so on any number of threads, which must not change the answer."""
-        twin = self.new_lane(0)
+        """A twin takes the many cheap strengths, while the lane itself hurries on to the few dear ones.
+
+        They do so on any number of threads, which must not change the answer.
+        """
+        twin, (cheap, dear) = self.new_lane(0), np.split(strengths, [round(CHEAP_SHARE * len(strengths))])
         twin.scores = whole.scores.copy()
         self.moved(twin, twin.use(whole.layout))
         self.rewind(twin, whole.w)
-        halves = self._follow([whole, twin], [strengths[::2].copy(), strengths[1::2].copy()], TWIN_BATCH)
-        return LanePath.join(halves)[np.argsort(np.argsort(np.arange(len(strengths)) % 2, kind="stable"))]
+
+        def early() -> LanePath:
+            return self._follow([twin], [cheap], self.batch)[0]
+
+        def late() -> LanePath:
+            halvings = np.floor(np.log2(cheap / cheap[-1]))
+            whole.least_tol = WAYPOINT_GAP
+            self._follow([whole], [cheap[np.diff(halvings, append=-1) != 0]], 1)
+            whole.least_tol = 0.0
+            return self._follow([whole], [dear], self.batch)[0]
+
+        return LanePath.join(self.workers.map(lambda part: part(), [early, late]))
 
     @property
     def _is_small(self) -> bool:
@@ -165,10 +183,9 @@ class WorkingSet(LaneSolver):
             self.moved(lane, lane.choose(keep_all=stuck[lane], take_all=self._is_small))
             found = self.attempt(lane, batch := left[lane][:size])
             residuals = found.residuals.reshape(-1, self.rows.shape[0])
-            is_sketched = self._sketchers and len(batch) > 3
-            return found, self._sketchers[lane.at].of(residuals, self._checked(batch)) if is_sketched else Sketch(
-                residuals
-            )
+            if self._sketchers and len(batch) > 3:
+                return found, self._sketchers[lane.at].of(residuals, self._checked(batch))
+            return found, Sketch(residuals)
 
         def keep(lane: Lane, attempt: Attempt, sketch: Sketch, products: Floats) -> None:
             batch, layout = left[lane][:size], lane.layout
@@ -184,10 +201,8 @@ class WorkingSet(LaneSolver):
         def advance(going: list[Lane]) -> None:
             work = len(going) * size * len(going[0].w) * entries_per_slot(going[0].hessian)
             attempts = self.workers.map(attempt, going, 2 * work * self.passes_per_solution)
-            products, work = (
-                self._products([sketch.basis for _, sketch in attempts]),
-                len(going) * size * self.rows.shape[1],
-            )
+            products = self._products([sketch.basis for _, sketch in attempts])
+            work = len(going) * size * self.rows.shape[1]
             self.workers.map(lambda at: keep(going[at], *attempts[at], products(at)), range(len(going)), 2 * work)
 
         while going := [lane for lane in lanes if len(left[lane])]:
