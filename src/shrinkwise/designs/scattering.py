@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 # Sorted at a time, of each fold and in all: so few that they are still in cache when they are multiplied.
 SORTED_ROWS, SORTED_ENTRIES = 1000, 2**19
+FEW_ENTRIES = 2**13
 
 
 def scatter_of(rows: "Rows", cells: list[Selection], workers: Workers) -> Scatter:
@@ -51,10 +52,18 @@ def _blocks(cell: Selection, step: int) -> list[Any]:
 
 
 def is_sortable(rows: "Rows") -> bool:
-    """Tables are stored by column, where gathering each fold in turn would read every cache line once for each."""
+    """Tables are stored by column, where gathering each fold in turn would read every cache line once for each.
+
+    For a small design it takes fewer calls.
+    """
     design, p = rows.design, rows.shape[1]
-    by_column = isinstance(design, Dense) and design.by_column and isinstance(rows.folds, Partition)
-    return by_column and rows.outputs <= p and p * rows.fold_count * 200 <= SORTED_ENTRIES
+    suits = isinstance(design, Dense) and (design.by_column or design.stored <= FEW_ENTRIES)
+    return (
+        suits
+        and isinstance(rows.folds, Partition)
+        and rows.outputs <= p
+        and p * rows.fold_count * 200 <= SORTED_ENTRIES
+    )
 
 
 def scatter_in_fold_order(rows: "Rows", workers: Workers) -> Scatter:

@@ -202,11 +202,13 @@ class Sparse:
         return bool(((np.abs(gram.data) > 0.8 * norms[gram.row] * norms[gram.col]) & (gram.row != gram.col)).any())
 
     def typical_row(self) -> Floats:
-        """Zero but for columns that are mostly filled: shifting those at most doubles their storage."""
+        """Zero but for mostly filled columns far from zero. Shifting those at most doubles their storage."""
         origin = np.zeros(self.shape[1])
         filled = np.flatnonzero(np.diff(self.by_columns.indptr) > self.shape[0] / 2)
         if len(filled):
-            origin[filled] = typical_row(self.by_columns[:, filled][:: -(-self.shape[0] // 9)].toarray())
+            sample = sorted_sample(self.by_columns[:, filled][:: -(-self.shape[0] // 9)].toarray())
+            middle = sample[len(sample) // 2]
+            origin[filled] = middle * (np.abs(middle) > sample[-1] - sample[0])
         return origin
 
     def shifted(self, origin: Floats) -> "Sparse":

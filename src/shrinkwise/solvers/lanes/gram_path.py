@@ -63,6 +63,11 @@ class GramPath(LaneSolver):
 
     def null_gradient(self) -> Floats:
         layout = self._lanes[0].layout
+        if self.problem.bounds is None and self.problem.omega.weights.all():
+            gram, cross = self._sums.gram[0, 0], self._cross[0]
+            self._lanes[0].w = w = layout.resting()
+            w[0] = cross[0] / gram[0] * self.problem.intercept
+            return (cross - w[0] * gram)[None, 1:]
         lane = _Lane(layout.restricted(layout.is_free), Quadratic(self.workers), layout.resting())
         self._minimize(0, lane, np.ones(1))
         self._lanes[0].w = lane.w  # from here no weight strays off zero at λ_max

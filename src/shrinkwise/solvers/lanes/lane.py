@@ -11,6 +11,8 @@ from shrinkwise.solvers.lanes.columns import Columns
 from shrinkwise.solvers.lanes.quadratic import Quadratic
 from shrinkwise.solvers.lanes.tables import Layout, Tables, group_pressures, spread_over_outputs
 
+LIKELY = 0.88  # the pressure from which a column is taken in ahead of need
+
 
 class Lane:
     def __init__(self, at: int, tables: Tables, columns: Columns, row_weights: Floats, quadratic: Quadratic) -> None:
@@ -40,8 +42,7 @@ class Lane:
         old, chosen = self.layout, self.always | take_all
         active = old.columns[self.w.reshape(-1, old.outputs).any(axis=1)]
         chosen[old.columns if keep_all else active] = True
-        near = 0.8 if self.tables.groups is None else 0.9  # a group's pressure is an average, and varies less
-        likely = np.flatnonzero((self.scores > near) & ~chosen[1:])
+        likely = np.flatnonzero((self.scores > LIKELY) & ~chosen[1:])
         most = 200 + 2 * len(active)
         if len(likely) > most:
             likely = likely[np.argpartition(self.scores[likely], -most)[-most:]]
