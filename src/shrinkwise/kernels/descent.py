@@ -19,7 +19,7 @@ from shrinkwise.kernels.rays import NoRays, stretch
 from shrinkwise.kernels.vectors import WIDTH, ZERO, dot, fused, load, splat, store
 
 MOST_RELAXATION = 1.2  # beside the momentum, a larger factor was measured to gain nothing
-SWEEPS_AT_ONCE = 150.0
+SWEEPS_AT_ONCE, SWEEPS_BEFORE_RAYS = 150.0, 3
 STEP_REDUCTION = 0.02  # a Newton step is good enough at this share of its first gap
 CRAWL = 0.93  # steps that shrink more slowly than this are taken in a random order from then on
 
@@ -310,11 +310,12 @@ def descend(
             # The gap is linear in the steps. The first round stops early, to let the stragglers in.
             moved = _sweep(units, state, strengths[k], 1.0, active, count)
             goal = moved * max(target / gap, 1e-2 if sweeps == 0 else 1e-5) ** 2
-            # One sweep and the rays make a round, for as long as such rounds gain much.
-            goal, last_gap = np.inf if len(units.rays.groups) and gap < last_gap / 2 else goal, gap
+            # A few sweeps and the rays make a round, for as long as such rounds gain much.
+            fewest = sweeps + SWEEPS_BEFORE_RAYS if len(units.rays.groups) else 0
+            goal, last_gap = np.inf if fewest and gap < last_gap / 2 else goal, gap
             began, halfway, streak = sweeps, moved, 0  # of sweeps that each moved less than the one before
             sweeps += 1
-            while moved > goal and sweeps < most_sweeps and not to_come < settled_now:
+            while (moved > goal or sweeps < fewest) and sweeps < most_sweeps and not to_come < settled_now:
                 if is_shuffled[0]:
                     _shuffle(active, count, sweeps)
                 if sweeps > began + 1:
