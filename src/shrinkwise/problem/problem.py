@@ -65,6 +65,7 @@ class Problem:
     tol: float = 1e-6
     deadline: float = np.inf  # by `runtime.clock`, for a subset search
     is_one_solve: bool = False  # at one positive λ, where a factorization that serves every λ is wasted
+    least_lambda: float = 0.0  # where that is known, and there are no folds
     is_relaxed: bool = False  # the terms of each solution will be fitted again, with no penalty
 
     @property

@@ -62,7 +62,8 @@ def best_rows(curve: Curve, sign: float) -> tuple[Indices, Indices]:
 
 def trace_path(problem: Problem, plan: Plan, workers: Workers) -> Outcome:
     """The path alone. Given λ keep their order."""
-    solver = solver_for(with_own_rows(problem), workers)
+    least = 0.0 if plan.lambdas is None or problem.targets > 1 else float(plan.lambdas.min())
+    solver = solver_for(replace(with_own_rows(problem), least_lambda=least), workers)
     if problem.omega.kind == "count" and plan.lambdas is None:
         fits = _sizes(plan, only_largest=False)(solver).fits
     else:
@@ -198,7 +199,8 @@ def _under_control(problem: Problem, plan: Plan, workers: Workers) -> Outcome:
     if problem.omega.kind == "count" and name != "lam":
         return _subset_of_size(problem, plan, workers)
     is_one_solve = name == "lam" and plan.method is None and problem.targets == 1 and values[0] > 0
-    solver = solver_for(replace(problem.without_folds(), is_one_solve=is_one_solve), workers)
+    least = float(values[0]) * is_one_solve
+    solver = solver_for(replace(problem.without_folds(), is_one_solve=is_one_solve, least_lambda=least), workers)
     meet = {"lam": controls.fit_at, "budget": controls.meet_budget, "dof": controls.meet_dof}[name]
     if name == "lam" and solver.takes_many_targets and len(set(values)) == 1:
         path = meet(solver, values[0])

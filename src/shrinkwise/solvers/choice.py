@@ -1,5 +1,7 @@
 """Which solver a problem gets. Solvers are imported here on use, because most of them load Numba."""
 
+from typing import TYPE_CHECKING
+
 from shrinkwise.designs.rows import Rows
 from shrinkwise.designs.source import Source
 from shrinkwise.designs.storage import Sparse
@@ -8,6 +10,10 @@ from shrinkwise.runtime.workers import Workers
 from shrinkwise.solvers.solver import EachTarget, Solver
 from shrinkwise.solvers.trace import LARGEST_EXACT, LARGEST_FOR_ONE_SOLVE
 
+if TYPE_CHECKING:
+    from shrinkwise.solvers.lanes.working_set import WorkingSet
+
+MANY_COLUMNS = 500  # whose Gram matrix costs many times the few passes that may spare it
 LARGEST_HESSIAN = 4000  # columns × classes
 FEW_WEIGHTS = 300  # whose Hessian is cheap, however few the rows
 CACHED_ENTRIES, CHEAP_HESSIAN = 1_600_000, 6e7
@@ -17,11 +23,34 @@ GRAM_BYTES = 2**29  # for the Gram matrices of all lanes, unless the design itse
 
 def solver_for(problem: Problem, workers: Workers) -> Solver:
     kind = _solver_class(problem)
+    if problem.least_lambda and (screened := _screened(problem, kind, workers)):
+        return screened
     return (
         EachTarget(problem, workers, kind)
         if problem.targets > 1 and not kind.takes_many_targets
         else kind(problem, workers)
     )
+
+
+def _screened(problem: Problem, usual: type[Solver], workers: Workers) -> Solver | None:
+    """Down to a given λ, a fit often needs so few of many columns that a Hessian of them all is wasted."""
+    source = problem.source
+    if not (isinstance(source, Rows) and source.shape[1] > MANY_COLUMNS and problem.omega.l1_ratio > 0):
+        return None
+    if problem.omega.kind == "count" or (kind := _working_set_class(problem)) is usual:
+        return None
+    solver = kind(problem, workers)
+    return solver if solver.expects_few_terms() else None
+
+
+def _working_set_class(problem: Problem) -> "type[WorkingSet]":
+    if problem.family.is_quadratic:
+        from shrinkwise.solvers.lanes.wide_squares import WideSquares
+
+        return WideSquares
+    from shrinkwise.solvers.glm.wide import WideNewton
+
+    return WideNewton
 
 
 def folds_at_once(problem: Problem) -> int:
@@ -50,6 +79,15 @@ def is_tall(problem: Problem) -> bool:
 def fits_a_hessian(problem: Problem) -> bool:
     source = problem.source
     return is_tall(problem) and (source.shape[1] * source.outputs <= LARGEST_HESSIAN or source.outputs == 1)
+
+
+def fits_a_gram(problem: Problem) -> bool:
+    """Whether squared error under a sparse Ω suits a Gram matrix of all the terms."""
+    source, (n, p) = problem.source, problem.source.shape
+    if not isinstance(source, Rows) or p <= FEW_WEIGHTS:
+        return True
+    grams = 8 * p * p * (2 * min(source.fold_count, 20) + 2)
+    return p <= n and grams <= max(GRAM_BYTES, 8 * source.design.stored) and (p <= 1000 or not is_sparse(source))
 
 
 def has_cheap_hessians(problem: Problem) -> bool:
@@ -81,7 +119,9 @@ def _solver_class(problem: Problem) -> type[Solver]:
     stored = source.design.stored if isinstance(source, Rows) else n * p
     sparse = is_sparse(source)
     smooth = problem.is_smooth
-    side = LARGEST_FOR_ONE_SOLVE if problem.is_one_solve else LARGEST_EXACT
+    # Each fold would take an eigendecomposition of its own. Far from square, conjugate gradients need few steps.
+    side = LARGEST_FOR_ONE_SOLVE if problem.is_one_solve or source.fold_count else LARGEST_EXACT
+    side //= 2 if source.fold_count and p >= 2 * n else 1
     too_large = in_memory and sparse and min(n, p) > side and omega.matrix is None
 
     if omega.kind == "count":
@@ -103,14 +143,11 @@ def _solver_class(problem: Problem) -> type[Solver]:
 
         return Spectral
     if problem.family.is_quadratic:
-        grams = 8 * p * p * (2 * min(source.fold_count, 20) + 2)
-        if not in_memory or p <= 300 or (p <= n and grams <= max(GRAM_BYTES, 8 * stored) and (p <= 1000 or not sparse)):
+        if fits_a_gram(problem):
             from shrinkwise.solvers.lanes.gram_path import GramPath
 
             return GramPath
-        from shrinkwise.solvers.lanes.wide_squares import WideSquares
-
-        return WideSquares
+        return _working_set_class(problem)
     # Counts differ so in curvature that secant steps from a cold start can take thousands.
     few_rows = LARGEST_FOR_ONE_SOLVE if problem.is_one_solve and not problem.family.has_classes else 300
     if omega.matrix is not None or (smooth and in_memory and n < p and not (sparse and n > few_rows)):
@@ -121,6 +158,4 @@ def _solver_class(problem: Problem) -> type[Solver]:
         from shrinkwise.solvers.glm.tall import TallNewton
 
         return TallNewton
-    from shrinkwise.solvers.glm.wide import WideNewton
-
-    return WideNewton
+    return _working_set_class(problem)

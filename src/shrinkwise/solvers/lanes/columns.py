@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from shrinkwise.arrays import Floats, Indices
-from shrinkwise.designs.storage import BLOCK_ENTRIES, Dense, Design, Sparse, spans
-from shrinkwise.kernels.hessians import DenseColumns, Hessian, SparseColumns
+from shrinkwise.designs.storage import BLOCK_ENTRIES, Dense, Design, Sparse, shares, spans
+from shrinkwise.kernels.hessians import DenseColumns, Gram, Hessian, SparseColumns
 from shrinkwise.kernels.screening import sparse_correlations
 from shrinkwise.kernels.vectors import WIDTH
 from shrinkwise.runtime.workers import Workers
@@ -24,7 +24,7 @@ class GatheredColumns:
         n, p = design.shape
         # Room that is never written takes no memory, where growing would hold two copies.
         self._store, self._used = np.empty((min(p, max(p // 3, 256), 16 * n) + 1, n)), 1
-        self._store[0] = 1
+        self._store[0], self._gram = 1, np.zeros((0, 0))
         self._places = np.append(0, np.full(design.shape[1], -1))
 
     def places(self, columns: Indices) -> Indices:
@@ -43,16 +43,37 @@ class GatheredColumns:
     def hessian(self, variance: Floats, mean: Floats) -> Hessian:
         return DenseColumns(self._store, variance, mean)
 
+    def gram(self, row_weights: Floats | None, workers: Workers) -> Gram:
+        """Of the columns gathered so far, by their places. Only the new ones are multiplied."""
+
+        def product(rows: slice) -> Floats:
+            new = self._store[known:used, rows]
+            return (new if row_weights is None else new * row_weights[rows]) @ self._store[:used, rows].T
+
+        with self._lock:
+            known, used, n = len(self._gram), self._used, self._store.shape[1]
+            if known < used:
+                self._gram = np.pad(self._gram, (0, used - known))
+                self._gram[known:] = sum(workers.map(product, shares(n, workers.threads), n * (used - known) * used))
+                self._gram[:, known:] = self._gram[known:].T
+            return Gram(self._gram)
+
     def products(self, residuals: Floats, workers: Workers) -> Products:
         """All at once, so that the design is read once."""
-        design, out = self._design, np.empty((len(residuals), self._design.shape[1]))
+        design, (n, p), flops = self._design, self._design.shape, len(residuals) * self._design.stored / 4
+        if n >= p:
+            parts = workers.map(
+                lambda rows: design.rows(rows).correlate(residuals[:, rows]), shares(n, workers.threads), 4 * flops
+            )
+            return np.sum(parts, axis=0).__getitem__
+        out = np.empty((len(residuals), p))
 
         def fill(columns: slice) -> None:
             out[:, columns] = design.columns(columns).correlate(residuals)
 
-        width = max(min(BLOCK_ENTRIES // 2 // len(residuals), design.shape[1] // workers.threads + 1), 256)
-        workers.map(fill, spans(design.shape[1], width), len(residuals) * design.stored / 4)
-        return lambda some: out[some]
+        width = max(min(BLOCK_ENTRIES // 2 // len(residuals), p // workers.threads + 1), 256)
+        workers.map(fill, spans(p, width), flops)
+        return out.__getitem__
 
 
 class CompressedColumns:

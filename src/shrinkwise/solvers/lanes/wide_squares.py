@@ -4,8 +4,11 @@ import numpy as np
 
 from shrinkwise.arrays import Floats
 from shrinkwise.kernels.certificate import L1, L2, squared_error_gaps
+from shrinkwise.kernels.hessians import Hessian
 from shrinkwise.problem.problem import Problem
 from shrinkwise.runtime.workers import Workers
+from shrinkwise.solvers.choice import fits_a_gram
+from shrinkwise.solvers.lanes.columns import GatheredColumns
 from shrinkwise.solvers.lanes.descent import Goal
 from shrinkwise.solvers.lanes.lane import Lane
 from shrinkwise.solvers.lanes.working_set import Attempt, WorkingSet
@@ -19,6 +22,12 @@ class WideSquares(WorkingSet):
         self._y = self.rows.response.T - self.y_origin
         self._nulls = self.weights * (sd**2 + (not problem.intercept) * mean**2) / 2
 
+    def _hessian(self, lane: Lane) -> Hessian:
+        """Where a Gram matrix of every column would fit, one of the working set does."""
+        if isinstance(self.columns, GatheredColumns) and self.problem.least_lambda and fits_a_gram(self.problem):
+            return self.columns.gram(self.rows.weights, self.workers)
+        return lane.hessian
+
     def has_rough_folds(self) -> bool:
         return self.tables.groups is not None
 
@@ -29,7 +38,9 @@ class WideSquares(WorkingSet):
         table, sizes = lane.layout.table, np.abs(lane.w)
         objective = np.vdot(misfit, residual) / 2 + strengths[0] * sizes.dot(table[L1] + table[L2] * sizes)
         goal, g = Goal(null, max(self.tol, lane.least_tol), min(float(objective), null)), lane.gradients(residual)[0]
-        weights, decrements = lane.quadratic.minimize(lane.hessian, lane.terms, lane.layout, strengths, lane.w, g, goal)
+        weights, decrements = lane.quadratic.minimize(
+            self._hessian(lane), lane.terms, lane.layout, strengths, lane.w, g, goal
+        )
         misfits = self._y - lane.predictors(weights)
         residuals = misfits * lane.row_weights
         return Attempt(weights, residuals, np.vecdot(misfits, residuals)[:, 0] / 2, decrements / (null or 1))

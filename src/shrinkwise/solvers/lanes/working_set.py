@@ -30,6 +30,7 @@ from shrinkwise.solvers.lanes.tables import Layout, Tables
 
 BATCH, SKETCHED_BATCH = 8, 12
 CHEAP_SHARE = 0.8  # of a path's λ, which cost about as much as the rest
+FEW_ALONE = 0.6  # the share of terms that would each enter alone. Far fewer then do together
 SHARED_ENTRIES = 1e5  # from which a single path repays a second thread
 FEW_ENTRIES = 40_000  # a design that small costs less to solve whole than to screen
 SKETCHED_ENTRIES = 1e7  # over all lanes
@@ -115,6 +116,13 @@ class WorkingSet(LaneSolver):
 
     def null_gradient(self) -> Floats:
         return self._null_gradients[0]
+
+    def expects_few_terms(self) -> bool:
+        """At the problem's least λ. One fit then takes them in one stride."""
+        pressures = self.tables.pressures(0, self.null_gradient())
+        wanted = (pressures > self.problem.least_lambda * self.tables.per_lambda) | self.lanes[0].always[1:]
+        self.stride *= not self.problem.is_one_solve
+        return bool(wanted.mean() < FEW_ALONE)
 
     def follow(self, strengths: Floats) -> list[LanePath]:
         for lane, gradient in zip(self.lanes, self._null_gradients, strict=True):
