@@ -23,8 +23,8 @@ GRAM_BYTES = 2**29  # for the Gram matrices of all lanes, unless the design itse
 
 def solver_for(problem: Problem, workers: Workers) -> Solver:
     kind = _solver_class(problem)
-    if problem.least_lambda and (screened := _screened(problem, kind, workers)):
-        return screened
+    if problem.least_lambda and (solver := _shortcut(problem, kind, workers)):
+        return solver
     return (
         EachTarget(problem, workers, kind)
         if problem.targets > 1 and not kind.takes_many_targets
@@ -32,15 +32,21 @@ def solver_for(problem: Problem, workers: Workers) -> Solver:
     )
 
 
-def _screened(problem: Problem, usual: type[Solver], workers: Workers) -> Solver | None:
-    """Down to a given λ, a fit often needs so few of many columns that a Hessian of them all is wasted."""
-    source = problem.source
-    if not (isinstance(source, Rows) and source.shape[1] > MANY_COLUMNS and problem.omega.l1_ratio > 0):
+def _shortcut(problem: Problem, usual: type[Solver], workers: Workers) -> Solver | None:
+    """Down to a given λ, some passes over a large design may spare a matrix of all its columns, or of all its rows."""
+    source, (n, p), omega = problem.source, problem.source.shape, problem.omega
+    if not isinstance(source, Rows) or p <= MANY_COLUMNS or omega.kind not in ("separable", "groups"):
         return None
-    if problem.omega.kind == "count" or (kind := _working_set_class(problem)) is usual:
-        return None
-    solver = kind(problem, workers)
-    return solver if solver.expects_few_terms() else None
+    if omega.l1_ratio > 0 and (kind := _working_set_class(problem)) is not usual:
+        screened = kind(problem, workers)
+        return screened if screened.expects_few_terms() else None
+    is_large_and_wide = not is_sparse(source) and n < p and n * source.outputs > 2 * MANY_COLUMNS
+    if problem.is_smooth and problem.is_one_solve and problem.family.has_classes and is_large_and_wide:
+        from shrinkwise.solvers.glm.tall import TallNewton
+
+        by_secants = TallNewton(problem, workers)
+        return by_secants if by_secants.expects_few_steps() else None
+    return None
 
 
 def _working_set_class(problem: Problem) -> "type[WorkingSet]":
@@ -112,6 +118,16 @@ def _gains_from_a_working_set(problem: Problem) -> bool:
     return not (source.fold_count or problem.is_one_solve or problem.omega.kind == "groups" or n * p > COPIED_ENTRIES)
 
 
+def _largest_factored(problem: Problem) -> int:
+    """The shorter side up to which sparse ridge is factored. Far from square, conjugate gradients need few steps."""
+    n, p = problem.source.shape
+    if problem.is_one_solve:
+        return LARGEST_FOR_ONE_SOLVE
+    if problem.source.fold_count or problem.least_lambda:
+        return LARGEST_FOR_ONE_SOLVE // (2 if max(n, p) >= 2 * min(n, p) else 1)
+    return LARGEST_EXACT
+
+
 def _solver_class(problem: Problem) -> type[Solver]:
     source, omega = problem.source, problem.omega
     n, p = source.shape
@@ -119,16 +135,18 @@ def _solver_class(problem: Problem) -> type[Solver]:
     stored = source.design.stored if isinstance(source, Rows) else n * p
     sparse = is_sparse(source)
     smooth = problem.is_smooth
-    # Each fold would take an eigendecomposition of its own. Far from square, conjugate gradients need few steps.
-    side = LARGEST_FOR_ONE_SOLVE if problem.is_one_solve or source.fold_count else LARGEST_EXACT
-    side //= 2 if source.fold_count and p >= 2 * n else 1
-    too_large = in_memory and sparse and min(n, p) > side and omega.matrix is None
 
     if omega.kind == "count":
         from shrinkwise.solvers.subset import Subset
 
         return Subset
-    if problem.family.is_quadratic and smooth and too_large:
+    if (
+        problem.family.is_quadratic
+        and smooth
+        and sparse
+        and min(n, p) > _largest_factored(problem)
+        and omega.matrix is None
+    ):
         from shrinkwise.solvers.ridge.conjugate import Conjugate
 
         return Conjugate

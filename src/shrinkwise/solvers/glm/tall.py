@@ -20,6 +20,8 @@ from shrinkwise.solvers.lanes.lane_solver import LaneSolver
 from shrinkwise.solvers.lanes.refits import Refit
 from shrinkwise.solvers.lanes.tables import Layout, Tables
 
+WELL_CONDITIONED = 20
+
 
 class TallNewton(LaneSolver):
     stride = 0.3
@@ -45,6 +47,11 @@ class TallNewton(LaneSolver):
         w = self._layouts[at].resting()
         w[: self.tables.outputs] = self.null.intercepts[at]
         return w
+
+    def expects_few_steps(self) -> bool:
+        """At the problem's least λ. The loss's curvature over the penalty's is here its mean over the rows' span."""
+        ratio = self._stiffness.sum() / self.problem.source.shape[0] / self.problem.least_lambda
+        return bool(ratio < WELL_CONDITIONED and self.problem.omega.weights.all())
 
     def start_from(self, weights: list[Floats]) -> None:
         """Each lane's, as (outputs, 1 + terms)."""

@@ -17,8 +17,10 @@ def group_curvature(l1: Floats, labels: Indices, w: Floats) -> tuple[Floats, Flo
     norms = np.sqrt(np.bincount(labels, u * u))[labels]
     inverse = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
     direction = u * inverse
-    inner = (np.eye(len(u)) - np.outer(direction, direction)) * (labels[:, None] == labels)
-    return l1 * direction, inner * np.outer(l1 * inverse, l1)
+    pull, (first, second) = l1 * direction, np.nonzero(labels[:, None] == labels)
+    bend = np.diag(l1 * l1 * inverse)
+    bend[first, second] -= (pull * inverse)[first] * pull[second]
+    return pull, bend
 
 
 def polish_groups(hessian: Hessian, terms: Indices, layout: Layout, strength: float, w: Floats, g: Floats) -> None:

@@ -85,9 +85,11 @@ class Moving:
     def dof(self, hessian: Floats, groups: Indices | None) -> float:
         """The trace of (H + P)⁻¹H, which is the rank less that of (H + P)⁻¹P."""
         _, penalty, inverse = self._factored(hessian, groups)
-        diagonal = np.einsum("ij,ij->j", inverse, inverse)
-        shrunk = diagonal @ penalty if penalty.ndim == 1 else np.vdot(inverse @ penalty, inverse)
-        return np.count_nonzero(inverse.diagonal()) - float(shrunk)
+        rank = np.count_nonzero(inverse.diagonal())
+        if penalty.ndim == 1:
+            return rank - float(np.einsum("ij,ij->j", inverse, inverse) @ penalty)
+        half = lapack.dlauum(inverse.T, overwrite_c=True)[0].T
+        return rank - float(2 * np.vdot(half, penalty) - half.diagonal() @ penalty.diagonal())
 
     def inverse(self, hessian: Floats, groups: Indices | None) -> "Inverse":
         slots, _, triangle = self._factored(hessian, groups)

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from shrinkwise.arrays import Floats
 from shrinkwise.designs.rows import Rows
 from shrinkwise.designs.storage import spans
@@ -20,6 +22,7 @@ from shrinkwise.solvers.solver import Coefs, Fits, Scorer, Solved, Solver, Span
 # Below this many operations a QR costs no time that anyone sees, so it is taken for the last few digits too.
 CHEAP_QR = 3e7
 GRAM_BYTES = 2**30
+FEW_TERMS = 100  # whose SVD costs too little to avoid
 
 
 def span_of(squares: Floats) -> Span:
@@ -35,8 +38,11 @@ class Spectral(Solver):
         super().__init__(problem, workers)
         self._fixed_scales = fixed_scales
         n, p = problem.source.shape
-        self._is_wide = n < p and isinstance(problem.source, Rows) and problem.omega.matrix is None
-        self._gram_is_accurate = not self._is_wide
+        rows, self._wide_lanes = problem.source, np.zeros(1 + problem.source.fold_count, bool)
+        if isinstance(rows, Rows) and problem.omega.matrix is None and (n < p or (rows.folds and p > FEW_TERMS)):
+            self._wide_lanes = np.count_nonzero(rows.multiplicities, axis=1) < p
+        self._is_wide = bool(self._wide_lanes[0])
+        self._gram_is_accurate = not self._wide_lanes.any()
 
     @staticmethod
     def folds_at_once(problem: Problem) -> int:
@@ -53,7 +59,7 @@ class Spectral(Solver):
 
     def lane_spectrum(self, lane: int) -> Spectrum:
         problem, source, workers = self.problem, self.problem.source, self.workers
-        if self._is_wide:
+        if is_wide := self._wide_lanes[lane]:
             assert isinstance(source, Rows)
             rows = source.lane(lane)
             spread = rows.spread(workers)
@@ -64,7 +70,7 @@ class Spectral(Solver):
             self._spread = spread
         scales = problem.scales(spread)[0] if self._fixed_scales is None else self._fixed_scales
         usable = problem.usable(spread)[0]
-        if self._is_wide:
+        if is_wide:
             return from_kernel(problem, rows, scales, usable, workers) or from_root(
                 problem, rows.root(0, workers), scales, usable, workers
             )
