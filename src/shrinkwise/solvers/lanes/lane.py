@@ -7,7 +7,7 @@ from shrinkwise.designs.storage import Selection
 from shrinkwise.kernels.certificate import HIGH, L1, LOW
 from shrinkwise.kernels.hessians import correlations, predictors
 from shrinkwise.kernels.screening import screen
-from shrinkwise.solvers.lanes.columns import Columns
+from shrinkwise.solvers.lanes.columns import Columns, GatheredColumns
 from shrinkwise.solvers.lanes.quadratic import Quadratic
 from shrinkwise.solvers.lanes.tables import Layout, Tables, group_pressures, spread_over_outputs
 
@@ -23,6 +23,8 @@ class Lane:
         self.can_move = table[LOW] < table[HIGH]
         self.always = (self.can_move & (table[L1] == 0)) | (table[LOW] > 0) | (table[HIGH] < 0)
         self.always[0] = True
+        # Copies of columns then soon take as much memory as is allowed.
+        self.is_tall = len(row_weights) > 4 * len(self.always) and isinstance(columns, GatheredColumns)
         self.up, self.down = tables.sensitivities(at)
         self.scores = np.zeros(len(self.up))  # how near each column is to leaving zero
         self.layout = tables.layout(at, np.flatnonzero(self.always))
@@ -43,7 +45,7 @@ class Lane:
         active = old.columns[self.w.reshape(-1, old.outputs).any(axis=1)]
         chosen[old.columns if keep_all else active] = True
         likely = np.flatnonzero((self.scores > LIKELY) & ~chosen[1:])
-        most = 200 + 2 * len(active)
+        most = (60 if self.is_tall else 200) + 2 * len(active)
         if len(likely) > most:
             likely = likely[np.argpartition(self.scores[likely], -most)[-most:]]
         chosen[likely + 1] = True

@@ -122,7 +122,7 @@ class WorkingSet(LaneSolver):
         pressures = self.tables.pressures(0, self.null_gradient())
         wanted = (pressures > self.problem.least_lambda * self.tables.per_lambda) | self.lanes[0].always[1:]
         self.stride *= not self.problem.is_one_solve
-        return bool(wanted.mean() < FEW_ALONE)
+        return bool(wanted.mean() < FEW_ALONE / (2 if self.lanes[0].is_tall else 1))
 
     def follow(self, strengths: Floats) -> list[LanePath]:
         for lane, gradient in zip(self.lanes, self._null_gradients, strict=True):
