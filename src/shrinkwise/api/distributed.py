@@ -157,12 +157,12 @@ class DaskParts:
         if self._client is None:
             return self._tree(work).compute(optimize_graph=False)
         future = self._client.compute(self._tree(work), optimize_graph=False)
-        while True:
-            with suppress(TimeoutError):
-                return future.result(timeout=0.5)
-            if future.done():
-                return future.result()
+        # `result(timeout=)` fails inside Dask when its time runs out just as the work ends.
+        ended = threading.Event()
+        future.add_done_callback(lambda _: ended.set())
+        while not (ended.wait(0.5) or future.done()):
             workers.tick()
+        return future.result()
 
     def gathered(self, work: Work, workers: Workers) -> Parts:
         return self._persisted([self._tree(work)])
