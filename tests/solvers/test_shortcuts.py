@@ -88,14 +88,27 @@ def test_a_path_from_two_starts_is_the_path_from_one(monkeypatch, family, kind):
 def test_near_copies_are_told_from_indicators():
     rng = np.random.default_rng(0)
     indicators = np.hstack([np.eye(20)[rng.integers(0, 20, 3000)] for _ in range(3)])
-    assert not Sparse(sparse.csc_array(indicators)).has_near_copies
+    assert not Sparse(sparse.csc_array(indicators)).has_related_columns
     copy = -3 * indicators[:, 7] * (rng.random(3000) < 0.95)
-    assert Sparse(sparse.csc_array(np.c_[indicators, copy])).has_near_copies
+    assert Sparse(sparse.csc_array(np.c_[indicators, copy])).has_related_columns
 
 
 def test_a_filled_sparse_column_keeps_its_digits_beside_a_large_mean():
     rng = np.random.default_rng(0)
     X = np.c_[rng.standard_normal(200), rng.poisson(3, 200), rng.random((200, 30)) < 0.03]
     y, shift = X[:, 0] + X[:, 1] + rng.standard_normal(200), np.eye(32)[0] * 1e9
-    far = X + shift
-    assert_allclose(sw.fit(sparse.csr_array(far), y, lam=1).coef, sw.fit(far - shift, y, lam=1).coef, atol=1e-9)
+    far, options = X + shift, {"lam": 1, "sample_weight": np.append(1e-30, np.ones(199))}
+    far[0, 0] = 0  # a gap, coded as zero
+    assert_allclose(sw.fit(sparse.csr_array(far), y, **options).coef, sw.fit(far - shift, y, **options).coef, atol=1e-8)
+
+
+def test_conjugate_gradients_that_stall_give_way_to_a_factorization(monkeypatch):
+    case = Case.draw(0, "gaussian", "l2", 400, 150, fill=0.04, plain=True)
+    case = replace(case, X=case.X * np.geomspace(1e-3, 1e3, 150), standardize=False)
+    options = {"lambdas": [1, 1e-2, 1e-4], "cv": 3}
+    factored = case.fit(sparse.csr_array, **options)
+    monkeypatch.setattr(choice, "LARGEST_FOR_ONE_SOLVE", 100)
+    model = case.fit(sparse.csr_array, **options)
+    assert model.notes == factored.notes
+    assert_allclose(model.validation.mean, factored.validation.mean, rtol=1e-7)
+    assert model.dof == pytest.approx(factored.dof)

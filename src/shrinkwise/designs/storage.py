@@ -194,21 +194,19 @@ class Sparse:
         return self.array.tocsc()
 
     @cached_property
-    def has_near_copies(self) -> bool:
-        """Whether two columns point nearly the same way in a sample of the rows. Rare ones may do so by chance."""
+    def has_related_columns(self) -> bool:
+        """Whether two columns overlap much in a sample of the rows, as near copies and nested categories do."""
         sample = self.by_rows[:: max(self.shape[0] // (20 * self.shape[1]), 1)]
-        gram = (sample.T @ sample).tocoo()
-        norms = np.where(np.bincount(sample.indices, minlength=self.shape[1]) > 4, np.sqrt(gram.diagonal()), np.inf)
-        return bool(((np.abs(gram.data) > 0.8 * norms[gram.row] * norms[gram.col]) & (gram.row != gram.col)).any())
+        gram, is_rare = (sample.T @ sample).tocoo(), np.bincount(sample.indices, minlength=self.shape[1]) < 10
+        norms = np.where(is_rare, np.inf, np.sqrt(gram.diagonal()) + 1e-150)  # rare ones may overlap by chance
+        return bool(((np.abs(gram.data) > 0.4 * norms[gram.row] * norms[gram.col]) & (gram.row != gram.col)).any())
 
     def typical_row(self) -> Floats:
-        """Zero but for mostly filled columns far from zero. Shifting those at most doubles their storage."""
+        """Zero but for columns that are mostly filled: shifting those at most doubles their storage."""
         origin = np.zeros(self.shape[1])
         filled = np.flatnonzero(np.diff(self.by_columns.indptr) > self.shape[0] / 2)
         if len(filled):
-            sample = sorted_sample(self.by_columns[:, filled][:: -(-self.shape[0] // 9)].toarray())
-            middle = sample[len(sample) // 2]
-            origin[filled] = middle * (np.abs(middle) > sample[-1] - sample[0])
+            origin[filled] = typical_row(self.by_columns[:, filled][:: -(-self.shape[0] // 9)].toarray())
         return origin
 
     def shifted(self, origin: Floats) -> "Sparse":

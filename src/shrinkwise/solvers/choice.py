@@ -39,6 +39,7 @@ def _shortcut(problem: Problem, usual: type[Solver], workers: Workers) -> Solver
         return None
     if omega.l1_ratio > 0 and (kind := _working_set_class(problem)) is not usual:
         screened = kind(problem, workers)
+        screened.stride *= not problem.is_one_solve  # each waypoint would cost a pass
         return screened if screened.expects_few_terms() else None
     is_large_and_wide = not is_sparse(source) and n < p and n * source.outputs > 2 * MANY_COLUMNS
     if problem.is_smooth and problem.is_one_solve and problem.family.has_classes and is_large_and_wide:
@@ -111,11 +112,11 @@ def _gains_from_a_working_set(problem: Problem) -> bool:
     source, (n, p) = problem.source, problem.source.shape
     if p * source.outputs > FEW_WEIGHTS and n < 0.8 * p * max(source.outputs, 2):
         return True
-    if n > 64 * p or has_cheap_hessians(problem):
+    if n > 64 * p or problem.is_one_solve or has_cheap_hessians(problem):
         return False
     if isinstance(source, Rows) and isinstance(source.design, Sparse) and is_sparse(source):
-        return not source.design.has_near_copies  # on which descent crawls
-    return not (source.fold_count or problem.is_one_solve or problem.omega.kind == "groups" or n * p > COPIED_ENTRIES)
+        return not source.design.has_related_columns  # on which descent crawls
+    return not (source.fold_count or problem.omega.kind == "groups" or n * p > COPIED_ENTRIES)
 
 
 def _largest_factored(problem: Problem) -> int:
@@ -123,7 +124,7 @@ def _largest_factored(problem: Problem) -> int:
     n, p = problem.source.shape
     if problem.is_one_solve:
         return LARGEST_FOR_ONE_SOLVE
-    if problem.source.fold_count or problem.least_lambda:
+    if problem.targets == 1 and (problem.source.fold_count or problem.least_lambda):
         return LARGEST_FOR_ONE_SOLVE // (2 if max(n, p) >= 2 * min(n, p) else 1)
     return LARGEST_EXACT
 

@@ -132,9 +132,10 @@ class WideNewton(WorkingSet):
             if count and np.count_nonzero(self.lanes[0].w) < crowd:
                 parts.append(super().follow(strengths[:count]))
                 strengths = strengths[count:]
-            elif successor := self._on_every_column:
-                successor.start_from([lane.over_all_terms(lane.w) for lane in self.lanes])
-                self._successor = successor
+            else:
+                self._successor = self._on_every_column
+                assert self._successor
+                self._successor.start_from([lane.over_all_terms(lane.w) for lane in self.lanes])
         if len(strengths) and self._successor:
             self._successor.is_on_the_way = self.is_on_the_way
             parts.append(self._successor.follow(strengths))

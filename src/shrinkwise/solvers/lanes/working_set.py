@@ -118,10 +118,9 @@ class WorkingSet(LaneSolver):
         return self._null_gradients[0]
 
     def expects_few_terms(self) -> bool:
-        """At the problem's least λ. One fit then takes them in one stride."""
+        """At the problem's least λ."""
         pressures = self.tables.pressures(0, self.null_gradient())
         wanted = (pressures > self.problem.least_lambda * self.tables.per_lambda) | self.lanes[0].always[1:]
-        self.stride *= not self.problem.is_one_solve
         return bool(wanted.mean() < FEW_ALONE / (2 if self.lanes[0].is_tall else 1))
 
     def follow(self, strengths: Floats) -> list[LanePath]:
